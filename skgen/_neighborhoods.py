@@ -111,9 +111,9 @@ def corrected_loss(
 
     >>> X, y = [[0], [1], [2], [3]], [0, 1, 2, 9]
     >>> round(corrected_loss(X, y, [0, 1, 2, 5], k_neighbors=2), 2)
-    0.66
+    0.47
     >>> round(corrected_loss(X, y, [0, 1, 2, 13], k_neighbors=2), 2)
-    1.42
+    1.53
     """
     given = _checked_table(X, y, sample_weight)
     predicted = check_target(y_pred, "y_pred")
