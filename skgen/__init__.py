@@ -2,13 +2,25 @@
 
 from ._neighborhoods import Neighborhood, corrected_loss, describe_neighborhood
 from ._noise import NOISE_KINDS, corrupt_labels
+from ._pipeline import StandardizedPipeline, make_standardized_pipeline
+from ._report import GeneralizationReport, generalization_report
+from ._scorer import GeneralizationScorer
+from ._standardizer import Standardizer
+from .neural import CorrectedMLPRegressor
 
 __version__ = "0.1.0"
 
 __all__ = [
     "NOISE_KINDS",
+    "CorrectedMLPRegressor",
+    "GeneralizationReport",
+    "GeneralizationScorer",
     "Neighborhood",
+    "StandardizedPipeline",
+    "Standardizer",
     "corrected_loss",
     "corrupt_labels",
     "describe_neighborhood",
+    "generalization_report",
+    "make_standardized_pipeline",
 ]

@@ -1,0 +1,181 @@
+"""Many training steps of a Keras model in one compiled call, and the pool that fits share."""
+
+import threading
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ._tensorflow import keras, tf
+
+ROWS_A_CALL = 2**16
+WORK_A_CALL = 2**31  # weights times rows; a call cannot be interrupted, so it has to be short
+SNAPSHOT_CELLS = 2**17
+MAX_ROUNDS = 64
+SHARED_CELLS = 2**19  # all tables of one width below this size share a compiled loop
+MAX_IDLE_LOOPS = 32
+
+
+class Shape(NamedTuple):
+    """The sizes that XLA compiles for. The number of rows and of steps is not among them."""
+
+    capacity: int
+    n_features: int
+    n_terms: int
+    n_constants: int
+    batch_size: int
+    members: tuple[int, ...] = ()  # (m,) for m packed networks, each with batches of its own
+
+
+def power_of_two(at_least: int) -> int:
+    """Round up to a power of two."""
+    return 1 << (at_least - 1).bit_length()
+
+
+def capacity(n_rows: int, n_features: int) -> int:
+    """Return the number of rows that a table is padded to."""
+    return power_of_two(max(n_rows, SHARED_CELLS // max(n_features, 32)))
+
+
+class CompiledLoop:
+    """Trains `model` on the mean of ``weight * loss(keras.ops, prediction, *terms, *constants)``.
+
+    The table stays on the device, and a call is told which of its rows to visit. A call is made
+    of rounds (epochs, for one network), and returns the weights as they were after each, so that
+    validation and early stopping need not interrupt it.
+    """
+
+    def __init__(self, model: Any, optimizer: Any, loss: Callable[..., Any], shape: Shape) -> None:
+        self.model, self.optimizer, self.shape, self._loss = model, optimizer, shape, loss
+        optimizer.build(model.trainable_variables)
+        self._fresh_optimizer = self.optimizer_state()
+        n_weights = model.count_params()
+        self.max_rounds = int(np.clip(SNAPSHOT_CELLS // n_weights, 1, MAX_ROUNDS))
+        batches = min(ROWS_A_CALL, WORK_A_CALL // n_weights) // shape.batch_size
+        self.max_rows = max(1, batches) * shape.batch_size
+        # The last batch of a round reads past its end, into rows that then get no weight.
+        self._order = np.zeros((*shape.members, self.max_rows + shape.batch_size), np.int32)
+        try:
+            self._call = self._compile(jit=True)
+        except (tf.errors.InvalidArgumentError, tf.errors.UnimplementedError):
+            self._call = self._compile(jit=False)
+
+    def start(
+        self, weights: Sequence[np.ndarray], optimizer_state: Sequence[np.ndarray] | None = None
+    ) -> None:
+        """Set the model's weights, and the optimizer to a saved or a fresh state."""
+        self.model.set_weights(weights)
+        state = optimizer_state or self._fresh_optimizer
+        for variable, value in zip(self.optimizer.variables, state, strict=True):
+            variable.assign(value)
+
+    def optimizer_state(self) -> list[np.ndarray]:
+        """Copy the optimizer's variables."""
+        return [np.array(variable.numpy()) for variable in self.optimizer.variables]
+
+    def load_features(self, X: np.ndarray) -> None:
+        """Put the standardized features on the device."""
+        self._features = self._padded(X)
+
+    def load_loss(self, terms: Sequence[np.ndarray], constants: Sequence[float]) -> None:
+        """Put the loss' arguments on the device; the first of the `terms` is the rows' weight."""
+        self._terms = self._padded(np.column_stack(terms))
+        self._constants = tf.constant(constants, tf.float32)
+
+    def unload(self) -> None:
+        """Let go of the table."""
+        self._features = self._terms = self._constants = None
+
+    def run(self, order: np.ndarray, n_rounds: int = 1) -> tuple[np.ndarray, list[np.ndarray]]:
+        """Train on the rows at `order` ``(*members, n)``, cut into `n_rounds` equal rounds.
+
+        Requires ``n <= max_rows`` and ``n_rounds <= max_rounds``. Returns the sum of each round's
+        weighted losses, and the trainable weights with a leading axis of rounds.
+        """
+        n = order.shape[-1]
+        self._order[..., :n] = order
+        self._order[..., n : n + self.shape.batch_size] = order[..., :1]
+        sizes = np.array([n_rounds, n // n_rounds], np.int32)
+        table = (self._features, self._terms, self._constants)
+        record = self._call(*table, tf.constant(self._order), tf.constant(sizes)).numpy()[:n_rounds]
+        weights, start = [], 1
+        for variable in self.model.trainable_variables:
+            end = start + variable.shape.num_elements()
+            weights.append(record[:, start:end].reshape(n_rounds, *variable.shape))
+            start = end
+        return record[:, 0].astype(np.float64), weights
+
+    def _padded(self, rows: np.ndarray) -> Any:
+        padded = np.zeros((self.shape.capacity, rows.shape[1]), np.float32)
+        padded[: len(rows)] = rows
+        return tf.constant(padded)
+
+    def _compile(self, *, jit: bool) -> Any:
+        shape = self.shape
+        no_work = (
+            tf.zeros((shape.capacity, shape.n_features)),
+            tf.zeros((shape.capacity, shape.n_terms)),
+            tf.zeros(shape.n_constants),
+            tf.constant(self._order),
+            tf.zeros(2, tf.int32),
+        )
+        call = tf.function(self._rounds, jit_compile=jit).get_concrete_function(*no_work)
+        call(*no_work)
+        return call
+
+    def _rounds(self, features: Any, terms: Any, constants: Any, order: Any, sizes: Any) -> Any:
+        """Return one line a round: its summed loss, then all trainable weights."""
+        n_rounds, n_rows = sizes[0], sizes[1]
+        members, batch_size = self.shape.members, self.shape.batch_size
+        variables = self.model.trainable_variables
+
+        def one_round(number: Any, record: Any) -> tuple[Any, Any]:
+            def one_batch(done: Any, total: Any) -> tuple[Any, Any]:
+                begin = [0] * len(members) + [number * n_rows + done]
+                rows = tf.slice(order, begin, [*members, batch_size])
+                batch = tf.gather(features, rows), tf.gather(terms, rows)
+                return done + batch_size, total + self._step(*batch, constants, n_rows - done)
+
+            _, total = tf.while_loop(lambda done, _: done < n_rows, one_batch, (0, 0.0))
+            flat = [tf.cast(tf.reshape(variable, [-1]), tf.float32) for variable in variables]
+            line = tf.concat([[total], *flat], axis=0)
+            return number + 1, tf.tensor_scatter_nd_update(record, [[number]], [line])
+
+        width = 1 + sum(variable.shape.num_elements() for variable in variables)
+        # With tf.while_loop, unlike a loop over tf.range, XLA does not compile for each count.
+        start = (0, tf.zeros((self.max_rounds, width)))
+        return tf.while_loop(lambda number, _: number < n_rounds, one_round, start)[1]
+
+    def _step(self, X: Any, terms: Any, constants: Any, rows_left: Any) -> Any:
+        batch_size = self.shape.batch_size
+        weight, *arguments = tf.unstack(terms, axis=-1) + tf.unstack(constants)
+        weight *= tf.cast(tf.range(batch_size) < rows_left, tf.float32)
+        with tf.GradientTape() as tape:
+            y_pred = tf.cast(tf.reshape(self.model(X, training=True), weight.shape), tf.float32)
+            total = tf.reduce_sum(weight * self._loss(keras.ops, y_pred, *arguments))
+            mean = total / tf.cast(tf.minimum(rows_left, batch_size), tf.float32)
+            penalized = sum(self.model.losses, mean)
+        self.optimizer.apply(tape.gradient(penalized, self.model.trainable_variables))
+        return total
+
+
+_idle: list[tuple[Hashable, CompiledLoop]] = []
+_idle_lock = threading.Lock()
+
+
+@contextmanager
+def borrow(key: Hashable | None, make: Callable[[], CompiledLoop]) -> Iterator[CompiledLoop]:
+    """Lend a loop that was made for `key` to one fit alone; a key of None is never shared."""
+    with _idle_lock:
+        found = [i for i, (idle_key, _) in enumerate(_idle) if idle_key == key]
+        loop = _idle.pop(found[0])[1] if found else None
+    loop = loop or make()
+    try:
+        yield loop
+    finally:
+        loop.unload()
+    if key is not None:
+        with _idle_lock:
+            _idle.append((key, loop))
+            del _idle[:-MAX_IDLE_LOOPS]

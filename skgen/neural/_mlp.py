@@ -1,0 +1,248 @@
+"""One network under the thesis' loss."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from .._base import CorrectedRegressor, Problem
+from .._validation import MAX_RATIO, Interval, StrOptions, integer
+from ._dense import ACTIVATIONS, block_rows, forward, in_blocks
+
+KERAS_BLOCK_ROWS = 2**16
+
+
+class CorrectedMLPRegressor(CorrectedRegressor):
+    """A Keras network trained on the neighbourhood-corrected loss.
+
+    Features and target are standardized inside. The built-in network predicts in NumPy, so a
+    saved one loads without TensorFlow.
+
+    Parameters
+    ----------
+    hidden_layer_sizes : sequence of int, default=(128, 128, 128)
+        Units of each hidden layer.
+    activation : str, default="relu"
+        One of "elu", "gelu", "leaky_relu", "linear", "relu", "selu", "sigmoid", "silu",
+        "softplus" and "tanh".
+    k_neighbors : int, default=20
+        Neighbours of each row; 0 turns the correction off.
+    max_ratio : float, default=4.0
+        Cap on the correction; ``inf`` gives the thesis' formula.
+    loss : {"absolute_error", "squared_error", "huber"}, default="absolute_error"
+        The base loss.
+    optimizer : str, class or instance, default="adam"
+        Any Keras optimizer. An instance is copied, not changed.
+    learning_rate : float, default=None
+        A constant rate. None keeps the optimizer's own: 0.001 for "adam" and 0.01 for "sgd".
+    batch_size : int, default=32
+        Rows a step.
+    epochs : int, default=200
+        Passes over the rows in one call of ``fit``.
+    early_stopping : bool or "probability", default=False
+        Stop when the validation rows' absolute error stops falling (True) or their probability
+        score stops rising ("probability"), and keep the best epoch's weights.
+    validation_fraction : float, default=0.1
+        Share of the rows that `early_stopping` holds out when ``fit`` gets no ``X_val``.
+    n_iter_no_change : int, default=20
+        Epochs without a better score after which `early_stopping` stops.
+    l1, l2 : float, default=0.0
+        Penalties on the sum of the kernels' absolute values and of their squares.
+    dropout : float, default=0.0
+        Share of each hidden layer's outputs that is dropped in training.
+    model : callable, default=None
+        A function that builds a Keras model with one output, to use instead of the network that
+        `hidden_layer_sizes`, `activation`, `l1`, `l2` and `dropout` describe. As in scikeras, it
+        may take ``meta`` and ``compile_kwargs``. If it compiles the model, that optimizer is
+        used; the loss is always the corrected one.
+    callbacks : list of Keras callbacks, default=None
+        Their logs hold ``loss`` and, with validation rows, ``val_loss`` and ``val_mae``.
+    warm_start : bool, default=False
+        Go on from the last fit's weights, optimizer state and standardization.
+    reference_size : int, default=10_000
+        Training rows kept for the generalization scores. A pickle holds them; 0 keeps none.
+    random_state : int, RandomState or None, default=None
+        Seeds the first weights, the batches, dropout and the held-out rows, all of which are the
+        same for every `k_neighbors`.
+    verbose : int, default=0
+        1 prints a line a second, and 2 prints more often.
+
+    Attributes
+    ----------
+    history_ : dict of ndarray
+        One value an epoch: ``"loss"``, the mean over its batches without penalties; with
+        validation rows ``"val_mae"``; and ``"val_probability"`` when stopping on it.
+    best_epoch_ : int or None
+        With `early_stopping`, the position in `history_` of the epoch that was kept.
+    network_ : dict
+        The ``"weights"`` in Keras' order, and the ``"activation"`` or ``"builder"``.
+    k_neighbors_ : int
+        The number of neighbours used.
+    n_features_in_ : int
+        The number of features.
+    feature_names_in_ : ndarray of str
+        Their names, if ``X`` had any.
+
+    Examples
+    --------
+    >>> X = np.linspace(-3, 3, 200)[:, None]
+    >>> network = CorrectedMLPRegressor(random_state=0).fit(X, np.sin(X[:, 0]))
+    >>> network.score(X, np.sin(X[:, 0])) > 0.99
+    True
+    """
+
+    _parameter_constraints = CorrectedRegressor._parameter_constraints | {
+        "hidden_layer_sizes": ["array-like", integer(1)],
+        "activation": [StrOptions(set(ACTIVATIONS))],
+        "max_ratio": MAX_RATIO,
+        "optimizer": [object],  # checked by Keras, which is not imported yet
+        "learning_rate": [Interval(Real, 0, None, closed="left"), None],
+        "batch_size": [integer(1)],
+        "epochs": [integer(1)],
+        "early_stopping": ["boolean", StrOptions({"probability"})],
+        "validation_fraction": [Interval(Real, 0, 1, closed="neither")],
+        "n_iter_no_change": [integer(1)],
+        "l1": [Interval(Real, 0, None, closed="left")],
+        "l2": [Interval(Real, 0, None, closed="left")],
+        "dropout": [Interval(Real, 0, 1, closed="left")],
+        "model": [callable, None],
+        "callbacks": [list, tuple, None],
+        "warm_start": ["boolean"],
+    }
+    network_: dict[str, Any]
+    n_features_in_: int
+    _keras_model: Any
+    _resume: dict[str, Any]
+
+    def __init__(
+        self,
+        hidden_layer_sizes: Sequence[int] | int = (128, 128, 128),
+        activation: str = "relu",
+        *,
+        k_neighbors: int = 20,
+        max_ratio: float = 4.0,
+        loss: str = "absolute_error",
+        optimizer: Any = "adam",
+        learning_rate: float | None = None,
+        batch_size: int = 32,
+        epochs: int = 200,
+        early_stopping: bool | str = False,
+        validation_fraction: float = 0.1,
+        n_iter_no_change: int = 20,
+        l1: float = 0.0,
+        l2: float = 0.0,
+        dropout: float = 0.0,
+        model: Callable[..., Any] | None = None,
+        callbacks: Sequence[Any] | None = None,
+        warm_start: bool = False,
+        reference_size: int = 10_000,
+        random_state: int | np.random.RandomState | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.hidden_layer_sizes = hidden_layer_sizes
+        self.activation = activation
+        self.k_neighbors = k_neighbors
+        self.max_ratio = max_ratio
+        self.loss = loss
+        self.optimizer = optimizer
+        self.learning_rate = learning_rate
+        self.batch_size = batch_size
+        self.epochs = epochs
+        self.early_stopping = early_stopping
+        self.validation_fraction = validation_fraction
+        self.n_iter_no_change = n_iter_no_change
+        self.l1 = l1
+        self.l2 = l2
+        self.dropout = dropout
+        self.model = model
+        self.callbacks = callbacks
+        self.warm_start = warm_start
+        self.reference_size = reference_size
+        self.random_state = random_state
+        self.verbose = verbose
+
+    @property
+    def model_(self) -> Any:
+        """The fitted network as a Keras model, from standardized features to the standardized y."""
+        check_is_fitted(self)
+        return self._keras_model or self._rebuilt_model()
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        return state | {"_keras_model": None} if "_keras_model" in state else state
+
+    def _held_out_fraction(self) -> float:
+        return self.validation_fraction if self.early_stopping else 0.0
+
+    def _can_continue(self) -> bool:
+        return bool(self.warm_start) and hasattr(self, "network_")
+
+    def _train(self, problem: Problem, **fit_params: Any) -> None:
+        self._check_network(warm=problem.warm)
+        from ._mlp_training import train
+
+        trained = train(self, problem, self._fitted_network)
+        n_earlier = len(self.history_["loss"]) if problem.warm else 0
+        vars(self).update(self._fitted_network(trained.weights))
+        self.best_epoch_ = trained.best_epoch and n_earlier + trained.best_epoch - 1
+        self._resume, self._keras_model = trained.resume, trained.model
+
+    def _predict(self, X: np.ndarray) -> np.ndarray:
+        scaling, weights = self._scaling, self.network_["weights"]
+        if "builder" in self.network_:
+            from ._keras_models import keras_predict
+
+            self._keras_model = self.model_
+            size, predict = KERAS_BLOCK_ROWS, partial(keras_predict, self._keras_model)
+        else:
+            size = block_rows(weights)
+
+            def predict(rows: np.ndarray) -> np.ndarray:  # type: ignore[misc]
+                return forward(weights, self.network_["activation"], rows.T)
+
+        return scaling.restore_target(in_blocks(lambda x: predict(scaling.features(x)), X, size))
+
+    def _dense_layers(self) -> dict[str, Any]:
+        """Return the arguments of the built-in network's builder, as plain values."""
+        sizes = np.atleast_1d(self.hidden_layer_sizes).tolist()
+        if not all(isinstance(size, Integral) and size > 0 for size in sizes):
+            raise ValueError(
+                f"hidden_layer_sizes must be positive integers, got {self.hidden_layer_sizes!r}."
+            )
+        penalties = {name: float(getattr(self, name)) for name in ("l1", "l2", "dropout")}
+        return {"hidden_layer_sizes": tuple(sizes), "activation": self.activation} | penalties
+
+    def _check_network(self, *, warm: bool) -> None:
+        if hasattr(self.model, "trainable_variables"):
+            raise TypeError("model must be a function that builds a Keras model, not a model.")
+        if self.model and (self.l1 or self.l2 or self.dropout):
+            raise ValueError("l1, l2 and dropout act on the built-in network; put them in model.")
+        design = self._design()
+        if warm and any(self.network_.get(name) != value for name, value in design.items()):
+            raise ValueError(
+                "warm_start cannot go on with another hidden_layer_sizes, activation or model."
+            )
+
+    def _design(self) -> dict[str, Any]:
+        if self.model:
+            return {"builder": self.model}
+        layers = self._dense_layers()
+        return {name: layers[name] for name in ("hidden_layer_sizes", "activation")}
+
+    def _fitted_network(self, weights: list[np.ndarray]) -> dict[str, Any]:
+        if not self.model:
+            weights = [weight.astype(np.float64) for weight in weights]
+        return {"network_": self._design() | {"weights": weights}, "_keras_model": None}
+
+    def _rebuilt_model(self) -> Any:
+        from ._keras_models import build_model, dense_model
+
+        design = dict(self.network_)
+        weights = design.pop("weights")
+        builder = design.get("builder") or partial(dense_model, **design)
+        model = build_model(builder, self.n_features_in_, self._seed)
+        model.set_weights(weights)
+        return model
