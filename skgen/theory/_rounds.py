@@ -1,0 +1,76 @@
+"""One round of a decomposition: a fresh, freshly seeded fit and its predictions."""
+
+import sys
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
+from functools import lru_cache
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone, is_classifier
+from sklearn.utils import check_array, check_random_state, column_or_1d
+from sklearn.utils.parallel import Parallel, delayed
+from threadpoolctl import ThreadpoolController
+
+from .._validation import Interval, integer
+
+MAX_SEED = np.iinfo(np.int32).max
+NOISE = Interval(Real, 0, None, closed="left")
+ROUNDS = {
+    "n_rounds": [integer(2)],
+    "n_jobs": [Integral, None],
+    "random_state": ["random_state"],
+    "verbose": ["verbose"],
+}
+
+
+def make_generator(random_state: Any) -> np.random.Generator:
+    """Draw the one seed that everything else in a decomposition follows from."""
+    return np.random.default_rng(check_random_state(random_state).randint(MAX_SEED))
+
+
+def check_values(values: Any, name: str) -> np.ndarray:
+    """Return one finite float a row."""
+    array = check_array(values, ensure_2d=False, dtype=np.float64, input_name=name)
+    if array.ndim == 2 and array.shape[1] > 1:
+        raise ValueError(f"{name} has {array.shape[1]} columns; decompose one target at a time.")
+    return column_or_1d(array)
+
+
+def fit_and_predict(
+    estimator: Any, X: Any, y: np.ndarray, X_test: Any, rng: np.random.Generator
+) -> np.ndarray:
+    """Fit a clone whose every ``random_state`` is new, so that no two fits share their luck."""
+    if is_classifier(estimator):
+        raise ValueError("estimator is a classifier, but squared error is split for regressors.")
+    model = clone(estimator)
+    names = [name for name in model.get_params() if name.split("__")[-1] == "random_state"]
+    model.set_params(**{name: int(rng.integers(MAX_SEED)) for name in sorted(names)})
+    model.fit(X, y)
+    return check_values(model.predict(X_test), "the estimator's prediction")
+
+
+def run_rounds(
+    task: Callable[..., np.ndarray], calls: Iterable[tuple], n_jobs: int | None, verbose: int
+) -> list[np.ndarray]:
+    """Call `task` with each tuple of arguments, in parallel."""
+    # The outer limit restores the caller's threads where tasks overlap in one process.
+    with one_thread():
+        return Parallel(n_jobs, verbose=verbose)(delayed(_on_one_thread)(task, c) for c in calls)
+
+
+def one_thread() -> AbstractContextManager:
+    """Limit native threads: their number changes round-off and ties, and depends on ``n_jobs``."""
+    return _thread_pools(len(sys.modules)).limit(limits=1)
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(n_modules: int) -> ThreadpoolController:
+    """Find the loaded libraries, which takes longer than many a fit, only after new imports."""
+    return ThreadpoolController()
+
+
+def _on_one_thread(task: Callable[..., np.ndarray], arguments: tuple) -> np.ndarray:
+    with one_thread():
+        return task(*arguments)
