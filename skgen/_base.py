@@ -152,7 +152,9 @@ class CorrectedRegressor(
         self.k_neighbors_ = k = usable_neighbors(self.k_neighbors, len(index))
         self.reference_ = reference_sample(rows, self.reference_size)
         earlier = self.history_ if warm else {}
-        progress = Progress(self, scaling.y_scale, BASE_LOSSES[self.loss].power, earlier)
+        metadata = {} if sample_weight is None else {"sample_weight": sample_weight}
+        data = {"X": X, "y": y, "metadata": metadata}
+        progress = Progress(self, data, scaling.y_scale, BASE_LOSSES[self.loss].power, earlier)
         self._train(
             Problem(train, val, given, given_val, index, scaling, k, self._seed, warm, progress),
             **fit_params,

@@ -18,9 +18,15 @@ class Progress:
     """
 
     def __init__(
-        self, estimator: Any, y_scale: float, loss_power: int, earlier: dict[str, np.ndarray]
+        self,
+        estimator: Any,
+        data: dict[str, Any],
+        y_scale: float,
+        loss_power: int,
+        earlier: dict[str, np.ndarray],
     ) -> None:
         self._estimator = estimator
+        self._hook_arguments = {"estimator": estimator, **data}
         self._y_scale, self._loss_scale = y_scale, y_scale**loss_power
         self._earlier = earlier
         self._parts: dict[str, list[np.ndarray]] = defaultdict(list)
@@ -36,7 +42,7 @@ class Progress:
         self._n_steps, self._step_name = int(n_steps), step_name
         self._started = self._last_line = time.perf_counter()
         self._context = self._estimator._init_callback_context(max_subtasks=self._n_steps)
-        self._context.call_on_fit_task_begin(estimator=self._estimator)
+        self._context.call_on_fit_task_begin(**self._hook_arguments)
 
     def record(
         self, snapshot: Callable[[], dict[str, Any]] | None = None, **values: ArrayLike
@@ -59,9 +65,9 @@ class Progress:
         stop = False
         for _ in range(len(steps) if self.watched else 0):
             step = self._context.subcontext(task_name=self._step_name)
-            step.call_on_fit_task_begin(estimator=self._estimator)
+            step.call_on_fit_task_begin(**self._hook_arguments)
             stop |= step.call_on_fit_task_end(
-                estimator=self._estimator, reconstruction_attributes=snapshot
+                **self._hook_arguments, reconstruction_attributes=snapshot
             )
         return stop
 
@@ -69,7 +75,7 @@ class Progress:
         """End the fit, and return its history, after that of the fits which it continued."""
         if self._estimator.verbose and self._printed < self._done:
             self._print()
-        self._context.call_on_fit_task_end(estimator=self._estimator, reconstruction_attributes={})
+        self._context.call_on_fit_task_end(**self._hook_arguments, reconstruction_attributes={})
         n_earlier = len(self._earlier.get("loss", ()))
         history = {}
         for name in self._earlier | self._parts:

@@ -1,6 +1,12 @@
-"""The sample of training rows that a fitted step keeps for the scorer."""
+"""The sample of training rows that a fitted step keeps, and how the scorer finds it."""
+
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
 
 from ._validation import Rows
 
@@ -12,3 +18,72 @@ def reference_sample(rows: Rows, size: int) -> dict[str, np.ndarray] | None:
     n = len(rows.y)
     index = np.arange(n) if n <= size else np.random.default_rng(0).choice(n, size, replace=False)
     return rows.take(index)._asdict()
+
+
+def unwrap(model: Any) -> Any:
+    """Return the fitted model inside any searches and frozen estimators."""
+    if isinstance(model, FrozenEstimator):
+        return unwrap(model.estimator)
+    return unwrap(model.best_estimator_) if hasattr(model, "best_estimator_") else model
+
+
+def active_steps(pipeline: Pipeline) -> list[Any]:
+    """List a pipeline's steps, without those that are switched off."""
+    return [step for _, step in pipeline.steps if step is not None and step != "passthrough"]
+
+
+class Reference(NamedTuple):
+    """A model's training sample, in the space of the step that keeps it."""
+
+    rows: Rows  # with labels in the caller's units
+    before: list[Any]  # the transformers from the caller's columns to that space
+    output: Any  # what the model gives for these rows: predictions, or transformed rows
+
+    def embed(self, X: Any) -> np.ndarray:
+        """Bring the caller's rows into the sample's space."""
+        for step in self.before:
+            X = step.transform(X)
+        return np.asarray(X, dtype=np.float64)
+
+
+def find_reference(model: Any) -> Reference | None:
+    """Find the training sample in a fitted model, through any nesting of wrappers."""
+    model = unwrap(model)
+    if isinstance(model, Pipeline):
+        return _find_in_steps(active_steps(model))
+    if isinstance(model, TransformedTargetRegressor):
+        return _find_under_target_transform(model)
+    sample = getattr(model, "reference_", None)
+    if not isinstance(sample, dict):
+        return None
+    rows = Rows(**sample)
+    if hasattr(model, "predict"):
+        return Reference(rows, [], _apply(model, rows.X))
+    return Reference(rows, [model], rows.X.copy())  # a later step may work in place
+
+
+def _find_in_steps(steps: list[Any]) -> Reference | None:
+    for position in reversed(range(len(steps))):
+        if found := find_reference(steps[position]):
+            output = found.output
+            for number, step in enumerate(steps[position + 1 :], start=position + 2):
+                output = _apply(step, output, last=number == len(steps))
+            return Reference(found.rows, steps[:position] + found.before, output)
+    return None
+
+
+def _find_under_target_transform(model: TransformedTargetRegressor) -> Reference | None:
+    found = find_reference(model.regressor_)
+    if found is None:
+        return None
+    y, predicted = (
+        np.ravel(model.transformer_.inverse_transform(np.array(values).reshape(-1, 1)))
+        for values in (found.rows.y, found.output)
+    )
+    return Reference(found.rows._replace(y=y), found.before, predicted)
+
+
+def _apply(step: Any, X: Any, *, last: bool = True) -> Any:
+    if isinstance(X, np.ndarray) and hasattr(step, "feature_names_in_"):
+        X = pd.DataFrame(X, columns=step.feature_names_in_)
+    return step.predict(X) if last and hasattr(step, "predict") else step.transform(X)

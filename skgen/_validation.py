@@ -48,16 +48,20 @@ class Rows(NamedTuple):
 def check_size(X: Any) -> None:
     """Refuse a table past the stated limits, before any copy of it is made."""
     shape = getattr(X, "shape", ())
-    if len(shape) != 2:
-        return
+    if len(shape) == 2:
+        check_shape(*shape)
+
+
+def check_shape(n_rows: int, n_features: int, subject: str = "X") -> None:
+    """Refuse a table's shape if it is past the stated limits."""
     sizes = {
-        "rows": (shape[0], MAX_ROWS),
-        "features": (shape[1], MAX_FEATURES),
-        "cells": (shape[0] * shape[1], MAX_CELLS),
+        "rows": (n_rows, MAX_ROWS),
+        "features": (n_features, MAX_FEATURES),
+        "cells": (n_rows * n_features, MAX_CELLS),
     }
     for name, (size, limit) in sizes.items():
         if size > limit:
-            raise ValueError(f"X has {size:,} {name}, past the limit of {limit:,} {name}.")
+            raise ValueError(f"{subject} has {size:,} {name}, past the limit of {limit:,} {name}.")
 
 
 def check_target(y: ArrayLike | None, name: str = "y") -> np.ndarray:

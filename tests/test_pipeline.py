@@ -1,0 +1,170 @@
+import datetime
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import config_context
+from sklearn.base import clone
+from sklearn.exceptions import UnsetMetadataPassedError
+from sklearn.linear_model import LinearRegression, Ridge
+from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from skgen import GeneralizationScorer, Standardizer, make_standardized_pipeline
+
+from .estimators import NAMES, make_table, quick
+
+X, y = make_table()
+SYMBOLIC = "CorrectedSymbolicRegressor"
+
+
+def mixed_table(n=120):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {
+            "size": np.where(rng.random(n) < 0.1, np.nan, rng.normal(size=n)),
+            "city": rng.choice(np.array(["Faro", "Porto", None]), n),
+            "grade": pd.Categorical(rng.integers(1, 4, n)),
+            "sold": rng.random(n) < 0.5,
+            "day": pd.Timestamp("2020-01-01") + pd.to_timedelta(np.arange(n), unit="D"),
+            "rooms": pd.array(rng.choice(np.array([1, 2, None]), n), dtype="Int64"),
+            "empty": np.nan,
+        }
+    )
+    frame.loc[3, "day"] = pd.NaT
+    return frame, 3.0 * (frame["city"] == "Porto").to_numpy() + np.arange(n) / n
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_mixed_table_with_a_new_category(name):
+    frame, target = mixed_table()
+    model = make_standardized_pipeline(quick(name)).fit(frame, target)
+    assert model.score(frame, target) > 0.8
+    new = frame.assign(city="Braga", empty=5.0)
+    assert np.isfinite(model.predict(new)).all()
+    assert np.isfinite(GeneralizationScorer()(model, new, target))
+
+
+def test_mixed_columns_are_encoded_and_standardized():
+    frame, _ = mixed_table()
+    step = Standardizer().set_output(transform="pandas")
+    result = step.fit_transform(frame)
+    assert list(result) == [
+        *["size", "sold", "day", "rooms", "empty"],
+        *["city_Faro", "city_Porto", "city_missing", "grade_1", "grade_2", "grade_3"],
+    ]
+    assert_allclose(result.mean(), 0, atol=1e-12)
+    assert_allclose(result.std(ddof=0), result.columns != "empty")
+    assert_allclose(step.transform(frame), result, atol=1e-12)
+    assert step.mean_[2] == pytest.approx(18262 + np.delete(np.arange(120), 3).mean())
+
+
+def test_other_spellings_of_a_table_give_the_same_rows():
+    frame, _ = mixed_table()
+    step = Standardizer().fit(frame)
+    expected = step.transform(frame)
+    dates = [None if pd.isna(day) else datetime.date(*day.timetuple()[:3]) for day in frame["day"]]
+    for other in [
+        frame.assign(grade=frame["grade"].astype(float), city=frame["city"].astype("category")),
+        frame.assign(day=dates, sold=frame["sold"].astype(object)),
+        frame.assign(day=frame["day"].dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")),
+        frame.convert_dtypes(dtype_backend="pyarrow"),
+        pl.from_pandas(frame.assign(grade=frame["grade"].astype(str).astype("category"))),
+    ]:
+        assert_allclose(step.transform(other), expected, atol=1e-12)
+    for row in range(8):
+        one = pd.DataFrame([frame.iloc[row].to_dict()])
+        assert_allclose(step.transform(one)[0], expected[row], atol=1e-12)
+
+
+def test_list_of_mixed_rows_keeps_its_numbers():
+    result = Standardizer().fit_transform([[1.0, "a"], [2.0, "a"], [3.0, "b"], [6.0, "b"]])
+    assert_allclose(result[:, 0], np.array([-2, -1, 0, 3]) / np.sqrt(3.5))
+
+
+def test_identifier_column_adds_nothing():
+    n = 100_000
+    frame = pd.DataFrame({"x": np.arange(n), "id": np.arange(n).astype(str)})
+    frame["zone"] = (np.arange(n) % 5000).astype(str)
+    step = Standardizer(reference_size=0)
+    assert step.fit_transform(frame).shape == (n, 1 + 64)
+    assert len(pickle.dumps(step)) < 10_000
+
+
+@pytest.mark.parametrize(
+    ("column", "cause"), [([1, np.inf], "'a' of X contains infinity"), (["1", "x"], "'a' held")]
+)
+def test_bad_column_is_named(column, cause):
+    step = Standardizer().fit(pd.DataFrame({"a": [1.0, 2.0]}))
+    with pytest.raises(ValueError, match=cause):
+        step.transform(pd.DataFrame({"a": column}))
+
+
+@pytest.mark.parametrize("key", ["sample_weight", "regressor__sample_weight"])
+def test_weights_reach_both_steps(key):
+    weight = np.random.default_rng(0).integers(0, 3, len(y))
+    gappy = np.where(X > 1.5, np.nan, X)
+    weighted = make_standardized_pipeline(Ridge(50)).fit(gappy, y, **{key: weight})
+    repeated = clone(weighted).fit(np.repeat(gappy, weight, axis=0), np.repeat(y, weight))
+    assert_allclose(weighted.predict(gappy), repeated.predict(gappy))
+
+
+def test_unusable_weights_are_an_error():
+    with pytest.raises(TypeError, match="sample_weight"):
+        make_standardized_pipeline(KNeighborsRegressor()).fit(X, y, sample_weight=abs(y))
+    with config_context(enable_metadata_routing=True), pytest.raises(UnsetMetadataPassedError):
+        make_standardized_pipeline(Ridge()).fit(X, y, sample_weight=abs(y))
+
+
+@pytest.mark.parametrize(("routing", "prefix"), [(False, ""), (False, "regressor__"), (True, "")])
+def test_validation_rows_are_scaled_like_the_training_rows(routing, prefix):
+    X_val, y_val = make_table(40, seed=1)
+    expected = quick(SYMBOLIC).fit(X, y, X_val=X_val, y_val=y_val).history_["val_mae"]
+    with config_context(enable_metadata_routing=routing):
+        model = quick(SYMBOLIC)
+        if routing:
+            model.set_fit_request(X_val=True, y_val=True)
+        params = {prefix + "X_val": 1e4 + X_val, prefix + "y_val": y_val}
+        make_standardized_pipeline(model).fit(1e4 + X, y, **params)
+    assert_allclose(model.history_["val_mae"], expected, rtol=1e-6)
+
+
+def test_plain_pipeline_cannot_score_unscaled_validation_rows():
+    pipeline = make_pipeline(StandardScaler(), quick(SYMBOLIC))
+    last = pipeline.steps[-1][0]
+    with pytest.raises(ValueError, match="make_standardized_pipeline"):
+        pipeline.fit(1e4 + X, y, **{f"{last}__X_val": 1e4 + X, f"{last}__y_val": y})
+
+
+def test_groups_and_intervals_pass_through():
+    groups = np.arange(len(y)) // 6
+    model = quick("CorrectedEnsembleRegressor")
+    pipeline = make_standardized_pipeline(model).fit(X, y, groups=groups)
+    scaled = pipeline[0].transform(X)
+    alone = clone(model).fit(scaled, y, groups=groups)
+    assert_array_equal(pipeline.predict_interval(X, 0.8), alone.predict_interval(scaled, 0.8))
+    assert not hasattr(make_standardized_pipeline(Ridge()), "predict_interval")
+
+
+@pytest.mark.parametrize(
+    ("params", "copies"),
+    [({}, 1), ({"standardize__reference_size": 0}, 0), ({"regressor__reference_size": 0}, 0)],
+)
+def test_pipeline_saves_one_sample_or_none(params, copies):
+    pipeline = make_standardized_pipeline(quick(SYMBOLIC)).set_params(**params).fit(X, y)
+    assert pickle.dumps(pipeline).count(y.tobytes()) == copies
+
+
+def test_search_over_regressors_and_k():
+    grid = [
+        {"regressor": [LinearRegression()]},
+        {"regressor": [quick(SYMBOLIC)], "regressor__k_neighbors": [0, 10]},
+    ]
+    pipeline = make_standardized_pipeline(quick(SYMBOLIC))
+    search = GridSearchCV(pipeline, grid, scoring=GeneralizationScorer(), error_score="raise")
+    assert len(set(search.fit(X, y).cv_results_["mean_test_score"])) == 3
