@@ -7,12 +7,15 @@ from ._report import GeneralizationReport, generalization_report
 from ._scorer import GeneralizationScorer
 from ._standardizer import Standardizer
 from .neural import CorrectedMLPRegressor
+from .symbolic._export import export_sympy
+from .symbolic.genetic._regressor import CorrectedSymbolicRegressor
 
 __version__ = "0.1.0"
 
 __all__ = [
     "NOISE_KINDS",
     "CorrectedMLPRegressor",
+    "CorrectedSymbolicRegressor",
     "GeneralizationReport",
     "GeneralizationScorer",
     "Neighborhood",
@@ -21,6 +24,7 @@ __all__ = [
     "corrected_loss",
     "corrupt_labels",
     "describe_neighborhood",
+    "export_sympy",
     "generalization_report",
     "make_standardized_pipeline",
 ]

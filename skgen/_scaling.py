@@ -7,6 +7,7 @@ import numpy as np
 from ._validation import Rows
 
 CONSTANT_RANGE = 1e-12  # relative to the column's magnitude
+ROUND_OFF = 1e-12
 WILD_FRACTION = 0.01
 WILD_FACTOR = 5
 
@@ -27,7 +28,10 @@ def column_moments(X: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.nd
     mean = np.einsum("i,ij->j", share, unit)
     unit -= mean
     deviation = np.sqrt(np.einsum("i,ij,ij->j", share, unit, unit))
-    return low + span * mean, np.where(constant, np.inf, span * deviation)
+    mean, scale = low + span * mean, np.where(constant, np.inf, span * deviation)
+    # A column that is standardized already stays as it is, which keeps formulas clean.
+    done = (abs(mean) < ROUND_OFF) & (abs(scale - 1) < ROUND_OFF)
+    return np.where(done, 0.0, mean), np.where(done, 1.0, scale)
 
 
 def target_moments(y: np.ndarray, weight: np.ndarray) -> tuple[float, float]:

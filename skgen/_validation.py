@@ -26,6 +26,7 @@ def integer(low: int) -> Interval:
 
 LOSS = [StrOptions(set(BASE_LOSSES))]
 MAX_RATIO = [Interval(Real, 1, np.inf, closed="both")]
+N_JOBS = [integer(1), Interval(Integral, None, -1, closed="right"), None]
 
 
 class Rows(NamedTuple):

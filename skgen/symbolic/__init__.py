@@ -1,0 +1,1 @@
+"""Symbolic regression: the programs and evaluator that both searches share."""

@@ -1,0 +1,53 @@
+"""How this package's numba kernels are compiled, cached and run on several threads."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numba
+from joblib import effective_n_jobs
+from numba.extending import register_jitable
+
+from .. import _loss
+
+for _formula in _loss.base_loss, _loss.ratio, _loss.row_loss:
+    register_jitable(error_model="numpy", forceinline=True)(_formula)
+
+_SOURCES = [Path(_loss.__file__), *sorted(Path(__file__).parent.rglob("*.py"))]
+_DIGEST = hashlib.sha256(
+    b"".join(text for text in map(Path.read_bytes, _SOURCES) if b"numba" in text or b"_jit" in text)
+).hexdigest()[:12]
+
+
+def kernel(function: Callable[..., Any], **options: Any) -> Any:
+    """Compile a function on its first call, and cache it on disk."""
+    # numba misses changes to a callee in another file, so the cache's name covers them all.
+    function.__qualname__ += f"_{_DIGEST}"
+    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    with suppress(RuntimeError):  # no writable cache folder
+        compiled.enable_caching()
+    return compiled
+
+
+# Sums may be reordered so that they use vector instructions; NaN and infinity keep their meaning.
+summing_kernel = partial(kernel, fastmath={"reassoc", "contract"})
+# For helpers that are called for each element, and must vanish into their caller's loop.
+inlined = register_jitable(error_model="numpy", forceinline=True, fastmath={"contract"})
+
+
+@contextmanager
+def thread_map(n_jobs: int | None) -> Iterator[tuple[Callable[..., Iterator[Any]], int]]:
+    """Give a ``map`` and its number of threads; numba's own threads do not survive a fork."""
+    n_threads = effective_n_jobs(n_jobs)
+    if n_threads == 1:
+        yield map, 1
+        return
+    pool = ThreadPoolExecutor(n_threads)
+    try:
+        yield pool.map, n_threads
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,1 @@
+"""A search for short formulas with fitted constants."""

@@ -1,0 +1,1 @@
+"""gplearn's algorithm, on gplearn itself or compiled."""
