@@ -1,0 +1,58 @@
+"""The two ready-made studies: the default one, and the thesis' own."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+import skgen
+
+Arms = Mapping[str, Mapping[str, Any]]
+
+NEIGHBOR_ARMS: Arms = {f"k={k}": {"k_neighbors": k} for k in (0, 20, 40)}
+RATE_CONTROL = "k=0, 2x rate"
+THESIS_NETWORKS = {"H1": (4,) * 4, "H2": (8,) * 8, "H3": (16,) * 8}
+
+
+def default_models() -> dict[str, Any]:
+    """Return the network, the ensemble and the symbolic regressor at their defaults."""
+    return {
+        "network": skgen.CorrectedMLPRegressor(reference_size=0),
+        "ensemble": skgen.CorrectedEnsembleRegressor(reference_size=0),
+        "symbolic": skgen.CorrectedSymbolicRegressor(reference_size=0),
+    }
+
+
+def thesis_models() -> dict[str, Any]:
+    """Return the thesis' networks H1, H2 and H3 and its symbolic regressor GP, uncapped."""
+    shared: dict[str, Any] = {"max_ratio": np.inf, "reference_size": 0}
+    networks = {
+        name: skgen.CorrectedMLPRegressor(
+            hidden_layer_sizes=sizes,
+            activation="relu",
+            optimizer="sgd",
+            learning_rate=0.01,
+            batch_size=32,
+            epochs=500,
+            l1=0.0,
+            l2=0.0,
+            dropout=0.0,
+            **shared,
+        )
+        for name, sizes in THESIS_NETWORKS.items()
+    }
+    return {**networks, "GP": skgen.CorrectedSymbolicRegressor(generations=500, **shared)}
+
+
+def with_rate_control(models: Mapping[str, Any]) -> dict[str, Any]:
+    """Give each single network one more arm: no correction, at twice the learning rate.
+
+    Far from the target the corrected loss acts as a larger step. This arm shows how much of its
+    gain a larger step alone would bring.
+    """
+    result = dict(models)
+    for name, model in models.items():
+        if isinstance(model, skgen.CorrectedMLPRegressor):
+            control = {"k_neighbors": 0, "learning_rate": 2 * model.learning_rate}
+            result[name] = (model, {**NEIGHBOR_ARMS, RATE_CONTROL: control})
+    return result

@@ -1,0 +1,51 @@
+"""A study's comparisons in plain sentences."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ._results import Study
+from ._statistics import seeds_needed
+
+
+def verdict(study: Study) -> str:
+    """Say for each table, model and arm whether the arm beat its control, and what failed."""
+    comparisons, lines = study.compare(), []
+    for table, runs in study.runs.groupby("table", sort=False):
+        rows = comparisons[comparisons.table == table]
+        lines.append(f"{table}: {headline(rows)}")
+        lines += [f"  {row.model}, {row.arm}: {_describe(row)}" for row in rows.itertuples()]
+        for (model, arm), failed in runs[runs.status == "failed"].groupby(["model", "arm"]):
+            reason = failed.error.iloc[0].splitlines()[0]
+            lines.append(f"  {model}, {arm}: {len(failed)} run(s) FAILED. {reason}")
+    return "\n".join(lines)
+
+
+def headline(comparisons: pd.DataFrame) -> str:
+    """Sum up the comparisons of one table."""
+    if not comparisons.pairs.any():
+        return "there is no pair of finished runs to compare."
+    needed = seeds_needed(np.count_nonzero(comparisons.pairs))
+    counts = comparisons.verdict.value_counts().reindex(
+        ["better", "worse", "unclear"], fill_value=0
+    )
+    if comparisons.pairs.max() < needed:
+        return f"too few seeds for a verdict; it takes {needed} or more."
+    return (
+        f"of {len(comparisons)} arm(s), {counts.better} better than the control, "
+        f"{counts.worse} worse, {counts.unclear} with no clear difference."
+    )
+
+
+def _describe(row: Any) -> str:
+    if not row.pairs:
+        return f"no seed has a result for both it and {row.control}."
+    unit = row.control_median or np.nan
+    finding = "no clear difference from" if row.verdict == "unclear" else f"{row.verdict} than"
+    interval = f"95% CI {row.ci_low / unit:+.1%} to {row.ci_high / unit:+.1%}, "
+    return (
+        f"{finding} {row.control}; test MAE {row.difference / unit:+.1%} "
+        f"({interval if np.isfinite(row.ci_low) else ''}Holm p = {row.wilcoxon_holm_p:.2g})"
+        + (f", on only {row.pairs} of {row.pairs + row.lost} seeds" if row.lost else "")
+    )

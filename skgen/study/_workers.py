@@ -1,0 +1,86 @@
+"""Runs spread over processes or a Dask cluster, with one thread each."""
+
+import os
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+from joblib import Parallel, delayed, effective_n_jobs, parallel_config
+from threadpoolctl import ThreadpoolController
+
+from ._extras import require
+from ._runs import Outcome, Run, perform
+
+# Read when a library loads. TensorFlow's pools are out of threadpoolctl's reach.
+THREAD_VARIABLES = ("OMP_NUM_THREADS", "TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS")
+CONNECT_SECONDS = 15
+WORKER_WAIT_SECONDS = 60
+
+
+def perform_all(
+    runs: list[Run], n_jobs: int | None, scheduler: str | None
+) -> Generator[tuple[str, Outcome]]:
+    """Start the runs in order, and yield each one's key and outcome as soon as it ends."""
+    if not runs:
+        return
+    with _cluster(scheduler) if scheduler else parallel_config():
+        n_jobs = -1 if scheduler else n_jobs
+        task = _perform_in_worker if effective_n_jobs(n_jobs) > 1 else _perform_here
+        # No batches, which would hold back finished runs; no memory maps, which a kill leaves
+        # behind. Workers whose parent was killed leave once they are idle.
+        yield from Parallel(
+            n_jobs,
+            return_as="generator_unordered",
+            batch_size=1,
+            max_nbytes=None,
+            idle_worker_timeout=20,
+        )(delayed(task)(run) for run in runs)
+
+
+def limit_threads() -> None:
+    """Give one thread to each library that this process has yet to load."""
+    os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))
+
+
+def _perform_in_worker(run: Run) -> tuple[str, Outcome]:
+    limit_threads()
+    return _perform_here(run)
+
+
+def _perform_here(run: Run) -> tuple[str, Outcome]:
+    with _thread_pools().limit(limits=1):
+        return run.key, perform(run)
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[None]:
+    distributed = require("distributed", "dask")
+    with (
+        distributed.Client(address, timeout=CONNECT_SECONDS) as client,
+        parallel_config(
+            "dask", client=client, wait_for_workers_timeout=WORKER_WAIT_SECONDS
+        ) as config,
+    ):
+        config["backend"].submit = _reporting_lost_tasks(config["backend"].submit)
+        yield
+
+
+def _reporting_lost_tasks(submit: Callable[..., Any]) -> Callable[..., Any]:
+    """Make a task that Dask gives up on an error; joblib would wait for it forever."""
+
+    def submit_and_watch(task: Any, callback: Callable[[Any], None]) -> Any:
+        def report(future: Any) -> None:
+            if future.exception():
+                callback(ChildProcessError(f"The cluster lost a run: {future.exception()}"))
+
+        future = submit(task, callback=callback)
+        future.add_done_callback(report)
+        return future
+
+    return submit_and_watch
