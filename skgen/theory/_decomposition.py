@@ -238,13 +238,11 @@ def _record(design: Design, moments: Moments, noise: NoiseEstimate) -> BiasVaria
     def standard_error(part: str, uncertainty: float) -> float:
         return float(np.sqrt(variance_of_mean(fields[f"row_{part}"]) + uncertainty))
 
-    # Where each row has its own noise estimate, the rows' biases already show its uncertainty.
-    noise_uncertainty = 0.0 if design.cross_fitted else noise.standard_error**2
     return BiasVariance(
         **fields,
         error_se=standard_error("error", moments.error_uncertainty),
         bias_squared_se=standard_error(
-            "bias_squared", moments.error_uncertainty + noise_uncertainty
+            "bias_squared", moments.error_uncertainty + noise.standard_error**2
         ),
         variance_se=standard_error("variance", moments.variance_uncertainty),
         noise_se=noise.standard_error,

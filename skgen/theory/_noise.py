@@ -1,10 +1,11 @@
 """The variance of the label noise, from what a smooth trend and local fits leave unexplained.
 
-Each fit is linear in the labels, so a row's residual is a weighted sum ``a @ y``. Where the fit
+Each fit is a linear regression, so a row's residual is a weighted sum ``a @ y``. Where the fit
 follows the signal, ``(a @ y)**2 / |a|**2`` has the noise variance as its mean. Signal that the fit
 misses can only add to that, so the lowest of several fits is taken.
 """
 
+import warnings
 from collections.abc import Iterator
 from math import comb
 from typing import NamedTuple
@@ -14,16 +15,20 @@ from scipy.sparse import csr_array, eye_array
 from scipy.spatial import KDTree
 from sklearn.cluster import kmeans_plusplus
 from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.neural_network import MLPRegressor
 from sklearn.preprocessing import PolynomialFeatures, SplineTransformer
 
 from ._records import variance_of_mean
 
 MIN_ROWS = 20
-MAX_CURVED_COLUMNS = 20
+MAX_COLUMNS = 20
 MAX_LOCAL_COLUMNS = 6
 KNOTS = 10
 MAX_BUMPS = 700
+MAX_UNITS = 24
+MIN_GAIN = 0.04
 TRUSTED_COLUMNS = 5
 TRUSTED_ROWS = 1000
 MIN_NEIGHBORS = 12
@@ -47,16 +52,14 @@ def estimate_noise(Z: np.ndarray, y: np.ndarray) -> NoiseEstimate:
         )
     scale = y.std() or 1.0
     y = (y - y.mean()) / scale
-    trend = _additive_basis(Z, y)
-    columns = _by_importance(Z, _remove(trend, y))[:MAX_LOCAL_COLUMNS]
-    # Without it, tied rows would all get the same few neighbours, after a quadratic search.
-    jitter = np.random.default_rng(0).normal(scale=1e-6, size=(len(y), len(columns)))
-    best = trend, eye_array(len(y), format="csr")
+    fits = _fits(Z, y)
+    best = next(fits)
     rows = _row_noise(*best, y)
-    for fit in _local_fits(trend, Z[:, columns] + jitter):
+    for fit in fits:
         candidate = _row_noise(*fit, y)
         # The plain minimum over many fits would be too low by luck.
-        if (rows - candidate).mean() > np.sqrt(variance_of_mean(rows - candidate)):
+        luck = max(np.sqrt(variance_of_mean(rows - candidate)), MIN_GAIN * rows.mean())
+        if (rows - candidate).mean() > luck:
             best, rows = fit, candidate
     basis, contrast = best
     # Rows that share neighbours or a trend share noise, so they count as fewer independent ones.
@@ -76,20 +79,34 @@ def _caveat(Z: np.ndarray) -> str | None:
     )
 
 
-def _local_fits(trend: np.ndarray, points: np.ndarray) -> Iterator[tuple[np.ndarray, csr_array]]:
-    """Yield a basis to regress on, and unit rows that combine its residuals.
-
-    The fits use the first column of `points`, then the first two, and so on.
-    """
-    n = len(points)
+def _fits(Z: np.ndarray, y: np.ndarray) -> Iterator[tuple[np.ndarray, csr_array]]:
+    """Yield orthonormal columns to regress on, and unit rows that combine the residuals."""
+    n = len(y)
     each_row = eye_array(n, format="csr")
-    n_bumps = min(MAX_BUMPS, 2 * n // 5 - trend.shape[1])
-    for d in range(1, points.shape[1] + 1):
+    linear = _orthonormal(np.ones(n), Z if Z.shape[1] <= n // 2 else Z[:, :0])
+    importance = _importance(Z, _remove(linear, y))
+    trend = _with_splines(linear, Z[:, _largest(importance, min(MAX_COLUMNS, n // (8 * KNOTS)))])
+    yield trend, each_row
+
+    # Local fits need few columns. Those that act together show in what the trend leaves.
+    joint_importance = _importance(Z, _remove(trend, y))
+    main = _largest(importance + joint_importance, MAX_COLUMNS)
+    local = main[:MAX_LOCAL_COLUMNS]
+    points = Z[:, local[_largest(joint_importance[local], len(local))]]
+    # Without it, tied rows would all get the same few neighbours, after a quadratic search.
+    points = points + np.random.default_rng(0).normal(scale=1e-6, size=points.shape)
+    for d in range(1, len(local) + 1):
         k = max(MIN_NEIGHBORS, 2 * comb(d + 2, 2))
         if k < n:
             yield trend, _local_contrast(points[:, :d], k)
-        if d > 1 and n_bumps > 0:
-            yield _with_bumps(trend, points[:, :d], min(n_bumps, 4 * 6**d)), each_row
+        n_bumps = min(12 * 3**d, MAX_BUMPS, 2 * n // 5 - trend.shape[1])
+        if n_bumps > 0 and d in (2, 3, len(local)):
+            yield _with_bumps(trend, points[:, :d], n_bumps), each_row
+
+    for columns in [local] if len(main) == len(local) else [local, main]:
+        n_units = min(MAX_UNITS, n // (10 * (len(columns) + 2)))
+        if n_units > 0:
+            yield _with_network(trend, Z[:, columns], _remove(linear, y), n_units), each_row
 
 
 def _row_noise(basis: np.ndarray, contrast: csr_array, y: np.ndarray) -> np.ndarray:
@@ -100,25 +117,38 @@ def _row_noise(basis: np.ndarray, contrast: csr_array, y: np.ndarray) -> np.ndar
     return (contrast @ _remove(basis, y)) ** 2 * weight / (kept * weight).mean()
 
 
-def _with_bumps(trend: np.ndarray, points: np.ndarray, n_bumps: int) -> np.ndarray:
-    """Extend the trend by Gaussian bumps, centred on rows that lie far apart."""
+def _with_bumps(basis: np.ndarray, points: np.ndarray, n_bumps: int) -> np.ndarray:
+    """Extend the basis by Gaussian bumps, centred on rows that lie far apart."""
     centres = kmeans_plusplus(points, n_bumps, random_state=0, n_local_trials=1)[0]
     bumps = rbf_kernel(points, centres, gamma=(2 / points.shape[1]) ** 2)
-    return _orthonormal(trend, bumps)
+    return _orthonormal(basis, bumps)
 
 
-def _additive_basis(Z: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """Return orthonormal columns that span a slope for each feature and a spline for the main ones.
+def _with_splines(basis: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Extend the basis by a cubic spline in each column."""
+    if points.shape[1] == 0:
+        return basis
+    return _orthonormal(basis, SplineTransformer(KNOTS, knots="quantile").fit_transform(points))
 
-    The slopes take at most half of the rows' degrees of freedom, and the splines an eighth.
+
+def _with_network(basis: np.ndarray, points: np.ndarray, y: np.ndarray, n_units: int) -> np.ndarray:
+    """Extend the basis by a small network, which finds bends that follow no axis.
+
+    Its derivatives by its weights are the columns, so each weight costs a degree of freedom.
     """
-    n = len(y)
-    linear = _orthonormal(np.ones(n), Z if Z.shape[1] <= n // 2 else Z[:, :0])
-    n_curved = min(MAX_CURVED_COLUMNS, n // (8 * KNOTS))
-    if n_curved == 0:
-        return linear
-    curved = Z[:, _by_importance(Z, _remove(linear, y))[:n_curved]]
-    return _orthonormal(linear, SplineTransformer(KNOTS, knots="quantile").fit_transform(curved))
+    network = MLPRegressor(
+        hidden_layer_sizes=n_units,
+        activation="tanh",
+        solver="lbfgs",
+        max_iter=400,
+        tol=1e-7,
+        random_state=0,
+    )
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        network.fit(points, y / (y.std() or 1.0))
+    hidden = np.tanh(points @ network.coefs_[0] + network.intercepts_[0])
+    slope = 1 - hidden**2
+    return _orthonormal(basis, hidden, slope, *(slope * column[:, None] for column in points.T))
 
 
 def _orthonormal(*columns: np.ndarray) -> np.ndarray:
@@ -132,12 +162,16 @@ def _remove(basis: np.ndarray, y: np.ndarray) -> np.ndarray:
     return y - basis @ (y @ basis)
 
 
-def _by_importance(Z: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """Order the columns by how much of `y` they explain, alone or together."""
+def _largest(values: np.ndarray, n: int) -> np.ndarray:
+    return np.argsort(-values, kind="stable")[:n]
+
+
+def _importance(Z: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Measure how much of `y` each column explains, alone or together."""
     forest = ExtraTreesRegressor(
         n_estimators=16, max_depth=8, min_samples_leaf=5, max_features=100, random_state=0
     )
-    return np.argsort(-forest.fit(Z, y).feature_importances_, kind="stable")
+    return forest.fit(Z, y).feature_importances_
 
 
 def _local_contrast(points: np.ndarray, k: int) -> csr_array:

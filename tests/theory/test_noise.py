@@ -1,0 +1,85 @@
+import numpy as np
+import pytest
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.datasets import make_friedman1
+from sklearn.dummy import DummyRegressor
+from sklearn.linear_model import LinearRegression
+
+from skgen.theory import bias_variance_decomposition
+
+RNG = np.random.default_rng(0)
+U, G = RNG.uniform(size=(2000, 5)), RNG.normal(size=(2000, 5))
+LEVELS = np.round(G[:, :2])
+SIGNALS = {
+    "friedman": make_friedman1(2000, n_features=5, random_state=0),
+    "oblique wave": (G, np.sin(G.sum(axis=1))),
+    "two of five columns": (U, np.sin(8 * U[:, 3]) * np.cos(8 * U[:, 4])),
+    "fast wave": (U[:, :1], np.sin(100 * U[:, 0])),
+    "tied rows": (LEVELS, LEVELS[:, 0] * LEVELS[:, 1]),
+}
+
+
+def decompose(X, y, model=None, **options):
+    model = model or DummyRegressor()
+    return bias_variance_decomposition(model, X, y, n_rounds=10, random_state=0, **options)
+
+
+@pytest.mark.parametrize("name", SIGNALS)
+def test_within_15_percent_on_smooth_problems(name):
+    X, signal = SIGNALS[name]
+    deviation = 0.2 * signal.std()
+    result = decompose(X, signal + np.random.default_rng(1).normal(0, deviation, len(X)))
+    assert result.noise == pytest.approx(deviation**2, rel=0.15)
+    assert result.noise_caveat is None
+
+
+def test_a_small_test_set_gets_the_noise_of_all_rows():
+    y = U[:, 0] + 0.5 * G[:, 0]
+    result = decompose(U[10:, :1], y[10:], X_test=U[:10, :1], y_test=y[:10])
+    assert result.noise == pytest.approx(0.25, rel=0.1)
+
+
+def test_rows_show_where_the_noise_is():
+    loud = U[:, 0] > 0.5
+    result = decompose(U[:, :1], np.sin(6 * U[:, 0]) + np.where(loud, 1, 0.2) * G[:, 0])
+    assert result.row_noise[loud].mean() == pytest.approx(1, rel=0.15)
+    assert result.row_noise[~loud].mean() == pytest.approx(0.04, rel=0.15)
+
+
+def test_units_do_not_matter():
+    X, y = U[:300, :2], U[:300, 0] * U[:300, 1] + 0.1 * G[:300, 0]
+    moved = decompose(X * [1e-8, 1e8], 1e9 + 1e3 * y)
+    assert moved.noise == pytest.approx(1e6 * decompose(X, y).noise, rel=0.01)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("slope", [0, 2])
+def test_no_noise_is_found_where_there_is_none(slope):
+    result = decompose(U[:200], 3 + slope * U[:200, 0], LinearRegression())
+    assert abs(result.to_frame().to_numpy()).max() < 1e-12
+
+
+def test_a_wide_table_gets_a_caveat():
+    X = np.random.default_rng(0).normal(size=(131, 625))
+    result = decompose(X, G[:131, 0])
+    assert 0.5 < result.noise < 1.5
+    assert "upper bound" in result.noise_caveat
+
+
+class KnowsTheWave(RegressorMixin, BaseEstimator):
+    def fit(self, X, y):
+        return self
+
+    def predict(self, X):
+        return np.sin(1e5 * X[:, 0])
+
+
+def test_a_model_that_beats_the_local_fits_bounds_the_noise():
+    X = U[:500, :1]
+    y = KnowsTheWave().predict(X) + 0.1 * G[:500, 0]
+    with pytest.warns(UserWarning, match="upper bound"):
+        result = decompose(X, y, KnowsTheWave())
+    assert result.noise == pytest.approx(np.mean((0.1 * G[:500, 0]) ** 2))
+    assert result.bias_squared == pytest.approx(0)
+    with pytest.warns(UserWarning, match="noise=0.1 is too high"):
+        assert decompose(X, y, KnowsTheWave(), noise=0.1).noise == 0.1
