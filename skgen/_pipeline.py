@@ -50,7 +50,7 @@ class StandardizedPipeline(Pipeline):
                     key = "sample_weight" if routing else f"{name}__sample_weight"
                     head_params.setdefault(key, params["sample_weight"])
         if params.get("X_val") is not None and "X_val" not in (self.transform_input or ()):
-            head = Pipeline(clone(self.steps[:-1])).fit(X, y, **head_params)
+            head = clone(Pipeline(self.steps[:-1])).fit(X, y, **head_params)
             params["X_val"] = head.transform(params["X_val"])
         if not routing:
             params = {last + name: value for name, value in params.items()}
