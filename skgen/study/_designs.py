@@ -11,6 +11,8 @@ Arms = Mapping[str, Mapping[str, Any]]
 
 NEIGHBOR_ARMS: Arms = {f"k={k}": {"k_neighbors": k} for k in (0, 20, 40)}
 RATE_CONTROL = "k=0, 2x rate"
+# Asking Keras would load TensorFlow into the process that only hands out the runs.
+KERAS_RATES = {"adam": 0.001, "adamw": 0.001, "nadam": 0.001, "rmsprop": 0.001, "sgd": 0.01}
 THESIS_NETWORKS = {"H1": (4,) * 4, "H2": (8,) * 8, "H3": (16,) * 8}
 
 
@@ -53,6 +55,14 @@ def with_rate_control(models: Mapping[str, Any]) -> dict[str, Any]:
     result = dict(models)
     for name, model in models.items():
         if isinstance(model, skgen.CorrectedMLPRegressor):
-            control = {"k_neighbors": 0, "learning_rate": 2 * model.learning_rate}
+            control = {"k_neighbors": 0, "learning_rate": 2 * _learning_rate(model)}
             result[name] = (model, {**NEIGHBOR_ARMS, RATE_CONTROL: control})
     return result
+
+
+def _learning_rate(network: Any) -> float:
+    if network.learning_rate is not None:
+        return network.learning_rate
+    if network.optimizer not in KERAS_RATES:
+        raise ValueError(f"Set learning_rate to double it for optimizer {network.optimizer!r}.")
+    return KERAS_RATES[network.optimizer]

@@ -63,9 +63,10 @@ def read_table(
             warnings.warn(f"{path}: left out the first column, which has no name.", stacklevel=2)
             cells = cells.drop(columns="")
         target = _find_target(cells, target)
+        _refuse_totals(cells, _ends_with_summary_label(cells))
         table = convert_columns(cells, decimal, categorical)
         _check_target(cells[target], table[target])
-        _check_last_row(cells, table.select_dtypes("number"))
+        _refuse_totals(cells, _ends_with_sums(table.select_dtypes("number")))
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
     unlabelled = table.index[table[target].isna()]
@@ -170,13 +171,19 @@ def _check_target(cells: pd.Series, values: pd.Series) -> None:
         )
 
 
-def _check_last_row(cells: pd.DataFrame, numbers: pd.DataFrame) -> None:
-    """Refuse a row of totals, which would pass for one wild row."""
-    last, above = numbers.iloc[-1].dropna(), numbers.iloc[:-1]
-    sums = len(above) > 3 and last.any() and np.allclose(last, above.sum()[last.index], 1e-3, 0)
-    labelled = any(
+def _ends_with_summary_label(cells: pd.DataFrame) -> bool:
+    return any(
         _SUMMARY_LABEL.fullmatch(cell) and (cells[name] == cell).sum() == 1
         for name, cell in cells.iloc[-1].items()
     )
-    if sums or labelled:
+
+
+def _ends_with_sums(numbers: pd.DataFrame) -> bool:
+    last, above = numbers.iloc[-1].dropna(), numbers.iloc[:-1]
+    return len(above) > 3 and last.any() and np.allclose(last, above.sum()[last.index], 1e-3, 0)
+
+
+def _refuse_totals(cells: pd.DataFrame, found: bool) -> None:
+    """Refuse a last row of totals, which would pass for one wild row."""
+    if found:
         raise ValueError(f"line {cells.index[-1]} is a row of totals, not of data. Remove it.")

@@ -62,7 +62,7 @@ def _measure(run: Run) -> Outcome:
     X, model = run.X, _seeded(run.estimator, run.seed)
     if not isinstance(model, Pipeline):
         model = skgen.make_standardized_pipeline(model)
-        if (X.dtypes == np.float64).all():
+        if all(dtype == np.float64 for dtype in X.dtypes):
             X = X.to_numpy()  # on wide tables, handling columns by name costs more than a fit
     X_train, X_test, y_train, y_test = train_test_split(
         X, run.y, test_size=run.test_size, random_state=run.seed
@@ -89,5 +89,6 @@ def _only_records_validation(pipeline: Pipeline) -> bool:
     Only skgen's own estimators promise that, and a Keras callback could act on their error.
     """
     regressor = pipeline[-1]
-    ours = all(type(part).__module__.startswith("skgen.") for part in (pipeline, regressor))
+    ours = type(regressor).__module__.startswith("skgen.")
+    ours &= isinstance(pipeline, skgen.StandardizedPipeline)  # which scales X_val
     return ours and not any(getattr(regressor, x, None) for x in ("early_stopping", "callbacks"))

@@ -7,6 +7,7 @@ from functools import cache
 from typing import Any
 
 from joblib import Parallel, delayed, effective_n_jobs, parallel_config
+from joblib.externals.loky import process_executor
 from threadpoolctl import ThreadpoolController
 
 from ._extras import require
@@ -14,6 +15,7 @@ from ._runs import Outcome, Run, perform
 
 # Read when a library loads. TensorFlow's pools are out of threadpoolctl's reach.
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS")
+MAX_WORKER_GROWTH = 750_000_000  # bytes, after its first run
 CONNECT_SECONDS = 15
 WORKER_WAIT_SECONDS = 60
 
@@ -45,6 +47,9 @@ def limit_threads() -> None:
 
 def _perform_in_worker(run: Run) -> tuple[str, Outcome]:
     limit_threads()
+    # loky replaces a worker that has grown by 300 MB, and has no public setting for it. Here the
+    # growth is compiled code, which a new worker would have to load and compile again.
+    process_executor._MAX_MEMORY_LEAK_SIZE = MAX_WORKER_GROWTH
     return _perform_here(run)
 
 
@@ -67,7 +72,10 @@ def _cluster(address: str) -> Iterator[None]:
             "dask", client=client, wait_for_workers_timeout=WORKER_WAIT_SECONDS
         ) as config,
     ):
-        config["backend"].submit = _reporting_lost_tasks(config["backend"].submit)
+        backend, count_jobs = config["backend"], config["backend"].effective_n_jobs
+        # With one job joblib would do the runs here, and not on a cluster's only worker.
+        backend.effective_n_jobs = lambda n_jobs: max(2, count_jobs(n_jobs))
+        backend.submit = _reporting_lost_tasks(backend.submit)
         yield
 
 

@@ -1,0 +1,71 @@
+import re
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from skgen.study import load_study, plot_curves, run_study, write_report
+
+from .models import ARMS, Probe, make_table
+
+SAVED = Path(__file__).parent / "saved_0.1.0"
+
+
+@pytest.fixture(scope="module")
+def saved():
+    return load_study(SAVED)
+
+
+def test_opens_a_folder_of_the_first_release(saved, tmp_path):
+    assert saved.runs.status.tolist() == ["done"] * 4
+    assert len(saved.curves) == 4 * 10
+    write_report(saved, tmp_path)
+    pd.testing.assert_frame_equal(
+        pd.read_csv(tmp_path / "results.csv"), pd.read_csv(SAVED / "expected.csv")
+    )
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert f"{saved.compare().difference[0]:+.4f}" in page
+    links = re.findall(r'(?:src|href)="([^"]{5})', page)
+    assert sorted(links) == ["#tabl", "data:"]
+
+
+def test_figure_shows_the_medians(saved):
+    curves = saved.median_curves().replace({"model": {"network": r"$\oops$"}})
+    figure = plot_curves(curves)
+    figure.draw_without_rendering()
+    (ax,) = figure.axes
+    assert [y for line in ax.lines for y in line.get_ydata()] == curves["median"].tolist()
+
+
+def test_names_stay_text_and_failures_are_shown(tmp_path):
+    names = ["=1+1", "<i>x</i>", "a;@b"]
+    model = {"-m": Probe(str(tmp_path), fault="raise")}
+    study = run_study(dict.fromkeys(names, make_table()), model, ARMS, seeds=3)
+    write_report(study, tmp_path)
+    results = pd.read_csv(tmp_path / "results.csv")
+    assert results.table.unique().tolist() == ["'=1+1", "<i>x</i>", "a;'@b"]
+    assert set(results.model) == {"'-m"}
+    assert (results.status == "failed").sum() == 6
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert "<i>" not in page
+    assert "&lt;i&gt;x" in page
+    assert "RuntimeError: no &lt;b&gt;luck" in page
+
+
+def test_never_replaces_the_users_files(saved, tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    write_report(saved, tmp_path)
+    write_report(saved, tmp_path)
+    with (tmp_path / "results.csv").open("a") as file:
+        file.write("my remark")
+    with pytest.raises(FileExistsError, match=r"results\.csv .* edited"):
+        write_report(saved, tmp_path)
+    assert (tmp_path / "results.csv").read_bytes().endswith(b"my remark")
+    assert (tmp_path / "notes.txt").read_text() == "mine"
+
+
+def test_reports_an_unfinished_study(tmp_path):
+    shutil.copytree(SAVED, tmp_path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("runs"))
+    write_report(load_study(tmp_path), tmp_path)
+    assert "4 run(s) are still to do" in (tmp_path / "report.html").read_text("utf-8")

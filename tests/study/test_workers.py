@@ -1,0 +1,58 @@
+import os
+from contextlib import contextmanager
+
+import dask
+import pandas as pd
+import pytest
+from distributed import LocalCluster
+
+from skgen.study import load_study, run_study
+
+from .models import ARMS, Probe, fits, make_table
+
+# Large enough that joblib would scatter it to one Dask worker, if it were allowed to.
+TABLES = {"line": make_table(n_rows=500)}
+
+
+def results(folder, fault=None, **options):
+    model = {"probe": Probe(str(folder), fault=fault)}
+    return run_study(TABLES, model, ARMS, seeds=4, **options).runs.drop(columns="seconds")
+
+
+def test_two_jobs_give_the_same_results_on_one_thread_each(tmp_path, monkeypatch):
+    monkeypatch.setenv("TF_NUM_INTRAOP_THREADS", "7")
+    parallel = results(tmp_path, n_jobs=2)
+    _, processes, threads = zip(*fits(tmp_path), strict=True)
+    assert str(os.getpid()) not in processes
+    assert set(threads) == {"1"}
+    pd.testing.assert_frame_equal(parallel, results(tmp_path))
+    assert os.environ["TF_NUM_INTRAOP_THREADS"] == "7"
+
+
+@contextmanager
+def cluster(n_workers, deaths_allowed):
+    with (
+        dask.config.set({"distributed.scheduler.allowed-failures": deaths_allowed}),
+        LocalCluster(
+            n_workers=n_workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        ) as local,
+    ):
+        yield local.scheduler_address
+
+
+def test_a_cluster_survives_a_worker_that_dies(tmp_path):
+    with cluster(n_workers=2, deaths_allowed=3) as address:
+        remote = results(tmp_path, "die once", scheduler=address, out=tmp_path / "out")
+    assert (tmp_path / "died").exists()
+    assert str(os.getpid()) not in {process for _, process, _ in fits(tmp_path)}
+    pd.testing.assert_frame_equal(remote, results(tmp_path))
+    assert set(load_study(tmp_path / "out").runs.status) == {"done"}
+
+
+def test_a_lone_worker_does_the_runs_and_a_lost_run_is_an_error(tmp_path):
+    model = {"probe": Probe(str(tmp_path), fault="die")}
+    with (
+        cluster(n_workers=1, deaths_allowed=0) as address,
+        pytest.raises(ChildProcessError, match="The cluster lost a run"),
+    ):
+        run_study(TABLES, model, {"only": {}}, seeds=[2], scheduler=address)
