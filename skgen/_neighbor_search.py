@@ -7,13 +7,17 @@ from sklearn.neighbors import NearestNeighbors
 
 MAX_PAIRS = 500_000_000
 TREE_COLUMNS = 7  # beyond this, matrix products are faster than a tree
+MAX_EXACT_ROWS = 50_000  # beyond this, only a tree of few columns is fast enough
+LARGE_TREE_COLUMNS = 5
+QUERY_ROWS = 10_000  # at a time, as Ctrl-C is only noticed between calls
 GRID = 2.0**30
 
 
 def nearest_neighbors(points: np.ndarray, k: int) -> np.ndarray:
     """Return the positions ``(n, k)`` of the `k` nearest rows to each standardized row.
 
-    A row is not its own neighbour, but its duplicates are. Requires ``0 < k < n``.
+    A row is not its own neighbour, but its duplicates are. The search is approximate for more
+    than `MAX_EXACT_ROWS` rows of more than `LARGE_TREE_COLUMNS` columns. Requires ``0 < k < n``.
     """
     n = len(points)
     if n * k > MAX_PAIRS:
@@ -37,8 +41,18 @@ def _without_surplus_copies(points: np.ndarray, most: int) -> np.ndarray:
 
 
 def _search(candidates: np.ndarray, queries: np.ndarray, k: int) -> np.ndarray:
-    if candidates.shape[1] <= TREE_COLUMNS:
-        return KDTree(candidates).query(queries, k)[1]
+    large = len(candidates) > MAX_EXACT_ROWS
+    if candidates.shape[1] <= (LARGE_TREE_COLUMNS if large else TREE_COLUMNS):
+        tree, found = KDTree(candidates), np.empty((len(queries), k), dtype=np.int32)
+        # In the tree's own order, one query leaves the next one's rows in the cache.
+        order = (tree if len(candidates) == len(queries) else KDTree(queries)).indices
+        for batch in np.array_split(order, -(-len(order) // QUERY_ROWS)):
+            found[batch] = tree.query(queries[batch], k)[1]
+        return found
+    if large:
+        from ._approximate_search import approximate_neighbors
+
+        return approximate_neighbors(candidates, queries, k)
     # With more queries than candidates, scikit-learn splits the queries among its threads, and
     # ties then fall the same way for any number of threads.
     padded = np.vstack([queries, queries[:1]])
