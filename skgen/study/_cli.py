@@ -2,7 +2,6 @@
 
 import argparse
 import io
-import os
 import sys
 import warnings
 from collections.abc import Sequence
@@ -53,7 +52,6 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _study(options: argparse.Namespace) -> Study:
     limit_threads()
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
     for name in OUTPUTS:
         Store(options.out).check_writable(name)
     return run_study(

@@ -137,7 +137,8 @@ def _find_header(rows: dict[int, list[str]]) -> int:
     numeric = [i for i in used if any(is_number(row[i]) for row in lower)]
     for line, row in list(rows.items())[:-1]:
         if len(row) > used[-1] and all(row[i] for i in used[1:]):
-            is_data = numeric and all(is_number(row[i]) for i in numeric)
+            given = [row[i] for i in numeric if row[i].lower() not in MISSING]
+            is_data = given and all(map(is_number, given))
             if not is_data or row == [str(i) for i in range(width)]:
                 return line
             break

@@ -13,7 +13,7 @@ from ._curves import plot_curves
 from ._extras import require
 from ._results import Study
 from ._store import Store
-from ._verdict import headline
+from ._verdict import distinct_warnings, headline
 
 OUTPUTS = ("results.csv", "report.html")
 STEPS = (10, 50, 100, 150, 200, 500)  # from 50 on, those of the thesis' tables
@@ -37,7 +37,8 @@ def write_report(study: Study, folder: str | os.PathLike[str]) -> None:
 
 
 def _csv(study: Study, steps: list[int]) -> str:
-    results = study.runs.drop(columns="seconds")  # so that equal studies give equal files
+    # Without what depends on the machine, so that equal studies give equal files.
+    results = study.runs.drop(columns=["seconds", "warning"])
     for step in steps:
         results[f"standardized_mae_at_{step}"] = study.errors_at(step)
     for name in ("table", "model", "arm", "error"):
@@ -63,7 +64,8 @@ def _html(study: Study, steps: list[int]) -> str:
             "headline": headline(final[final.table == table]),
             "comparisons": final[final.table == table].to_dict("records"),
             "during_training": _by_arm(by_step, table),
-            "figure": _svg(curves[curves.table == table]),
+            "figure": _png(curves[curves.table == table]),
+            "warnings": distinct_warnings(runs),
             "failures": runs[runs.status == "failed"].to_dict("records"),
         }
         for table, runs in study.runs.groupby("table", sort=False)
@@ -85,10 +87,9 @@ def _by_arm(by_step: dict[int, pd.DataFrame], table: str) -> dict[Any, dict[int,
     return cells
 
 
-def _svg(curves: pd.DataFrame) -> str:
+def _png(curves: pd.DataFrame) -> str:
     if curves.empty:
         return ""
     image = io.BytesIO()
-    with require("matplotlib", "study").rc_context({"svg.hashsalt": "skgen"}):
-        plot_curves(curves).savefig(image, format="svg", metadata={"Date": None})
+    plot_curves(curves).savefig(image, format="png", dpi=192)  # two dots for each of the page's
     return base64.b64encode(image.getvalue()).decode()

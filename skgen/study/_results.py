@@ -30,7 +30,7 @@ class Study:
     runs : DataFrame
         A row for each table, model, arm and seed: ``status`` ("done", "failed" or "pending"),
         the fitted model's ``test_mae`` and ``standardized_mae``, the ``steps`` of its curve, the
-        ``seconds`` that it took, and the ``error`` that ended it.
+        ``seconds`` that it took, the ``error`` that ended it, and any ``warning``.
     settings : dict
         The noise, the test size, the tables' sizes and skgen's version.
     """
@@ -48,6 +48,7 @@ class Study:
                 "steps": len(o.curve),
                 "seconds": o.seconds,
                 "error": o.error,
+                "warning": o.warning,
             }
             for entry, o in zip(entries, self._outcomes, strict=True)
         )

@@ -1,6 +1,9 @@
 """One run: split a table, fit a model on one part, and measure its error on the other."""
 
+import threading
 import time
+import warnings
+from contextlib import nullcontext
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -37,6 +40,7 @@ class Outcome(NamedTuple):
     curve: np.ndarray = np.empty(0)  # the test MAE after each step of training
     seconds: float = np.nan
     error: str = ""
+    warning: str = ""  # the distinct warnings, one a line
 
     def to_record(self) -> dict[str, Any]:
         """Return plain values for JSON."""
@@ -51,11 +55,15 @@ class Outcome(NamedTuple):
 def perform(run: Run) -> Outcome:
     """Do a run. A failure is an outcome too, so that it cannot end the study."""
     started = time.perf_counter()
-    try:
-        outcome = _measure(run)
-    except Exception as error:
-        outcome = Outcome(error=f"{type(error).__name__}: {error}")
-    return outcome._replace(seconds=time.perf_counter() - started)
+    # Warnings are kept, to be shown once and not once a run. Only one thread may catch them.
+    alone = threading.current_thread() is threading.main_thread()
+    with warnings.catch_warnings(record=True) if alone else nullcontext() as caught:
+        try:
+            outcome = _measure(run)
+        except Exception as error:
+            outcome = Outcome(error=f"{type(error).__name__}: {error}")
+    notes = dict.fromkeys(" ".join(str(note.message).split()) for note in caught or ())
+    return outcome._replace(seconds=time.perf_counter() - started, warning="\n".join(notes))
 
 
 def _measure(run: Run) -> Outcome:

@@ -1,5 +1,6 @@
 """A study's comparisons in plain sentences."""
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,8 @@ import pandas as pd
 
 from ._results import Study
 from ._statistics import seeds_needed
+
+MAX_WARNINGS = 5
 
 
 def verdict(study: Study) -> str:
@@ -19,7 +22,14 @@ def verdict(study: Study) -> str:
         for (model, arm), failed in runs[runs.status == "failed"].groupby(["model", "arm"]):
             reason = failed.error.iloc[0].splitlines()[0]
             lines.append(f"  {model}, {arm}: {len(failed)} run(s) FAILED. {reason}")
+        lines += [f"  Warning: {note}" for note in distinct_warnings(runs)]
     return "\n".join(lines)
+
+
+def distinct_warnings(runs: pd.DataFrame) -> list[str]:
+    """List the commonest warnings of these runs, each with the number of runs that gave it."""
+    counts = Counter(note for notes in runs.warning for note in notes.splitlines())
+    return [f"{note} ({n} run(s))" for note, n in counts.most_common(MAX_WARNINGS)]
 
 
 def headline(comparisons: pd.DataFrame) -> str:

@@ -81,6 +81,7 @@ REFUSED = {
     r"line 7 is a row of totals,": CLEAN + ",,6.875,7092\n",
     r"line 6 has 3 field": CLEAN.removesuffix(",17.5\n"),
     r"found no header": CLEAN.partition("\n")[2],
+    r"no header: no line": "NA,1,2\n3,4,5\n6,7,8\n",
     r"Decimal commas need quotes": "a,y\n1,5,2,5\n3,5,4,5\n5,5,6,5\n",
     r"2 columns are named 'mass'": CLEAN.replace("site", "mass"),
     r"column 'y': 'low' is not a number, so .* target": "a,y\n1,low\n2,high\n",

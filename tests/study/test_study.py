@@ -76,6 +76,14 @@ def test_a_failed_run_is_shown(tmp_path):
     assert "1 run(s) FAILED. RuntimeError: no <b>luck</b>" in verdict(study)
 
 
+@pytest.mark.filterwarnings("default")
+def test_warnings_are_shown_once():
+    model = CorrectedSymbolicRegressor(population_size=30, generations=1)
+    study = run_study(TABLES, {"gp": model}, {"k=50": {"k_neighbors": 50}}, seeds=3)
+    assert verdict(study).count("Warning: k_neighbors=50") == 1
+    assert verdict(study).endswith("(3 run(s))")
+
+
 def test_curves_are_the_history_and_test_rows_do_not_steer():
     network = CorrectedMLPRegressor((4,), epochs=3, random_state=0)
     study = run_study(TABLES, {"net": network}, {"k=5": {"k_neighbors": 5}}, seeds=1)
