@@ -8,12 +8,14 @@ from ._scorer import GeneralizationScorer
 from ._standardizer import Standardizer
 from .neural import CorrectedMLPRegressor
 from .symbolic._export import export_sympy
+from .symbolic.formula._regressor import CorrectedFormulaRegressor
 from .symbolic.genetic._regressor import CorrectedSymbolicRegressor
 
 __version__ = "0.1.0"
 
 __all__ = [
     "NOISE_KINDS",
+    "CorrectedFormulaRegressor",
     "CorrectedMLPRegressor",
     "CorrectedSymbolicRegressor",
     "GeneralizationReport",

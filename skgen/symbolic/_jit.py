@@ -1,6 +1,7 @@
 """How this package's numba kernels are compiled, cached and run on several threads."""
 
 import hashlib
+import re
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -19,7 +20,7 @@ for _formula in _loss.base_loss, _loss.ratio, _loss.row_loss:
 
 _SOURCES = [Path(_loss.__file__), *sorted(Path(__file__).parent.rglob("*.py"))]
 _DIGEST = hashlib.sha256(
-    b"".join(text for text in map(Path.read_bytes, _SOURCES) if b"numba" in text or b"_jit" in text)
+    b"".join(text for text in map(Path.read_bytes, _SOURCES) if re.search(rb"numba|kernel\n", text))
 ).hexdigest()[:12]
 
 
@@ -27,14 +28,18 @@ def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compile a function on its first call, and cache it on disk."""
     # numba misses changes to a callee in another file, so the cache's name covers them all.
     function.__qualname__ += f"_{_DIGEST}"
+    # Both defaults are spelled out, or a kernel would inherit them from its first caller.
+    options = {"_nrt": True, "fastmath": False, **options}
     compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
     with suppress(RuntimeError):  # no writable cache folder
         compiled.enable_caching()
     return compiled
 
 
-# Sums may be reordered so that they use vector instructions; NaN and infinity keep their meaning.
-summing_kernel = partial(kernel, fastmath={"reassoc", "contract"})
+# For kernels that allocate nothing. Counting references to arrays would take half of their time.
+lean_kernel = partial(kernel, _nrt=False)
+# Lean too. Sums may be reordered to use vector instructions; NaN and infinity keep their meaning.
+summing_kernel = partial(lean_kernel, fastmath={"reassoc", "contract"})
 # For helpers that are called for each element, and must vanish into their caller's loop.
 inlined = register_jitable(error_model="numpy", forceinline=True, fastmath={"contract"})
 

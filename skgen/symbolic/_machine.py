@@ -5,13 +5,14 @@ one float64 an instruction. OUT differs from A and B, or the loops would not vec
 ``registers`` is ``(n_registers, STRIDE)``. ``columns`` is ``(n_columns, n_padded_rows)``.
 """
 
-from typing import NamedTuple, Self
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from .._loss import Objective, row_loss
 from . import _vector_math as vector
-from ._jit import inlined, kernel, summing_kernel
+from ._jit import inlined, kernel, lean_kernel, summing_kernel
 from ._operators import PROTECTED_BELOW
 
 OP, OUT, A, B = range(4)
@@ -33,12 +34,12 @@ def aligned(n_rows: int, n_columns: int) -> np.ndarray:
     return memory[skip : skip + n_rows * n_columns].reshape(n_rows, n_columns)
 
 
-def padded(columns: np.ndarray | list[np.ndarray]) -> np.ndarray:
-    """Copy columns into the machine's layout, repeating the last row to fill the padding."""
+def _padded(columns: Sequence[np.ndarray], used: Iterable[int]) -> np.ndarray:
+    """Copy the used columns into the machine's layout, repeating the last row as padding."""
     n = len(columns[0])
     result = aligned(len(columns), -(-n // ROW_MULTIPLE) * ROW_MULTIPLE)
-    result[:, :n] = columns
-    result[:, n:] = result[:, n - 1 : n]
+    for j in used:
+        result[j, :n], result[j, n:] = columns[j], columns[j][-1]
     return result
 
 
@@ -53,11 +54,12 @@ class Table(NamedTuple):
     n_rows: int
 
     @classmethod
-    def of(cls, X: np.ndarray, objective: Objective) -> Self:
-        """Lay out the rows of `X`."""
-        terms = padded(list(objective[:5]))
+    def of(cls, X: Any, objective: Objective, used: Iterable[int] | None = None) -> Self:
+        """Lay out the rows of `X`. Columns that are not `used` stay unset, and take no memory."""
+        terms = _padded(objective[:5], range(5))
         terms[WEIGHT, len(X) :] = 0
-        return cls(padded(X.T), terms, *objective[5:], len(X))
+        columns = _padded(X.T, range(X.shape[1]) if used is None else used)
+        return cls(columns, terms, *objective[5:], len(X))
 
 
 WEIGHT, Y_TRUE, CENTROID, OFFSET, INVERSE_RADIUS = range(5)
@@ -91,7 +93,7 @@ def block_loss(
     return total
 
 
-@kernel
+@lean_kernel
 def execute(
     code: np.ndarray,
     constants: np.ndarray,
@@ -146,7 +148,7 @@ def execute(
             _unary(op, a, out, size)
 
 
-@kernel
+@lean_kernel
 def _unary(op: int, a: np.ndarray, out: np.ndarray, size: int) -> None:
     if op == SQRT:
         for i in range(size):
@@ -183,7 +185,7 @@ def _unary(op: int, a: np.ndarray, out: np.ndarray, size: int) -> None:
             out[i] = vector.tanh(a[i])
 
 
-@kernel
+@lean_kernel
 def _trigonometric(op: int, a: np.ndarray, out: np.ndarray, size: int) -> None:
     if op == SIN:
         for i in range(size):

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import inlined, kernel
+from .._jit import inlined, kernel, lean_kernel
 from .._machine import (
     BLOCK,
     FILL,
@@ -30,7 +30,7 @@ class Batch(NamedTuple):
     constants: np.ndarray
     starts: np.ndarray
     results: np.ndarray  # the register of each program's value
-    n_registers: int
+    registers: np.ndarray  # with a spare one at the end
 
 
 @inlined
@@ -93,10 +93,10 @@ def translate(
                 at += 1
             depth += 1
         starts[i + 2], results[i] = at, stack[0]
-    return Batch(code, constants, starts, results, n_registers)
+    return Batch(code, constants, starts, results, aligned(n_registers + 1, STRIDE))
 
 
-@kernel
+@lean_kernel
 def _subsample(
     table: Table, start: int, size: int, seed: int, wanted: int, weight: np.ndarray
 ) -> int:
@@ -110,7 +110,7 @@ def _subsample(
     return wanted
 
 
-@kernel
+@lean_kernel
 def add_losses(
     batch: Batch, table: Table, first_row: int, last_row: int, seeds: np.ndarray, sums: np.ndarray
 ) -> None:
@@ -119,16 +119,15 @@ def add_losses(
     With `seeds`, each program sees its own sample: ``sums[1]`` gathers the sample's weight, and
     ``sums[2]`` counts down the rows that it still needs.
     """
-    code, constants, starts = batch.code, batch.constants, batch.starts
-    registers = aligned(batch.n_registers + 1, STRIDE)
+    code, constants, starts, results, registers = batch
     for start in range(first_row, last_row, BLOCK):
         size = min(BLOCK, last_row - start)
         execute(code[: starts[1]], constants, table.columns, start, size, registers)
-        weight = registers[batch.n_registers] if len(seeds) else table.terms[WEIGHT, start:]
-        for i in range(len(batch.results)):
+        weight = registers[-1] if len(seeds) else table.terms[WEIGHT, start:]
+        for i in range(len(results)):
             low, high = starts[i + 1], starts[i + 2]
             execute(code[low:high], constants[low:high], table.columns, start, size, registers)
             if len(seeds):
                 sums[2, i] = _subsample(table, start, size, seeds[i], int(sums[2, i]), weight)
                 sums[1, i] += weight[:size].sum()
-            sums[0, i] += block_loss(table, start, size, registers[batch.results[i]], weight)
+            sums[0, i] += block_loss(table, start, size, registers[results[i]], weight)

@@ -54,6 +54,8 @@ class Breeding(NamedTuple):
     """gplearn's settings, in types that compiled code takes."""
 
     functions: np.ndarray  # the codes of the function set, in its order
+    unary: np.ndarray  # those of one argument
+    binary: np.ndarray  # and of two
     arity: np.ndarray  # of each code
     n_features: int
     has_constants: bool

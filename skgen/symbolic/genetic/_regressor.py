@@ -337,9 +337,13 @@ class CorrectedSymbolicRegressor(ProgramRegressor):
         if cumulative[-1] > 1 + 1e-12:
             raise ValueError("p_crossover and the three mutations' chances add up to more than 1.")
         operators = self._operators
+        codes = np.array([names.index(name) for name in functions], dtype=np.int32)
+        arity = np.array([operators[name].arity for name in names], dtype=np.int32)
         return Breeding(
-            functions=np.array([names.index(name) for name in functions], dtype=np.int32),
-            arity=np.array([operators[name].arity for name in names], dtype=np.int32),
+            functions=codes,
+            unary=codes[arity[codes] == 1],
+            binary=codes[arity[codes] == 2],
+            arity=arity,
             n_features=self.n_features_in_,
             has_constants=has_constants,
             const_range=(float(low), float(high)),

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from .._jit import kernel
+from .._jit import kernel, lean_kernel
 from ._population import CONSTANT, MAX_NODES, TOO_MANY_NODES, Breeding, Population
 from ._random_stream import LANES, WORDS, below, seed_streams, uniform
 
 
-@kernel
+@lean_kernel
 def _tournament(stream: np.ndarray, fitness: np.ndarray, size: int) -> int:
     winner = below(stream, len(fitness))
     for _ in range(size - 1):
@@ -16,7 +16,7 @@ def _tournament(stream: np.ndarray, fitness: np.ndarray, size: int) -> int:
     return winner
 
 
-@kernel
+@lean_kernel
 def _terminal(stream: np.ndarray, breeding: Breeding) -> tuple[int, float]:
     column = below(stream, breeding.n_features + breeding.has_constants)
     if column < breeding.n_features:
@@ -25,7 +25,7 @@ def _terminal(stream: np.ndarray, breeding: Breeding) -> tuple[int, float]:
     return CONSTANT, low + (high - low) * uniform(stream)
 
 
-@kernel
+@lean_kernel
 def _random_program(
     stream: np.ndarray, breeding: Breeding, codes: np.ndarray, values: np.ndarray
 ) -> int:
@@ -34,27 +34,27 @@ def _random_program(
     shallowest, deepest = breeding.init_depth
     max_depth = shallowest + below(stream, deepest + 1 - shallowest)
     n_functions = len(breeding.functions)
-    missing = np.empty(max_depth + 1, dtype=np.int64)  # arguments, for each open operator
+    missing = 0  # two bits for each open operator, innermost lowest: the arguments that it lacks
     depth = length = 0
     while depth or not length:
         branches = True
         if length:
             choice = below(stream, breeding.n_features + n_functions)
             branches = depth < max_depth and (full == 1 or choice <= n_functions)
-            missing[depth - 1] -= 1
+            missing -= 1
         if branches:
             codes[length], values[length] = breeding.functions[below(stream, n_functions)], 0.0
-            missing[depth] = breeding.arity[codes[length]]
+            missing = missing << 2 | breeding.arity[codes[length]]
             depth += 1
         else:
             codes[length], values[length] = _terminal(stream, breeding)
-            while depth and not missing[depth - 1]:
-                depth -= 1
+            while depth and not missing & 3:
+                depth, missing = depth - 1, missing >> 2
         length += 1
     return length
 
 
-@kernel
+@lean_kernel
 def _subtree(
     stream: np.ndarray, arity: np.ndarray, codes: np.ndarray, first: int, last: int
 ) -> tuple[int, int]:
@@ -74,21 +74,26 @@ def _subtree(
     return start, end
 
 
-@kernel
+@lean_kernel
 def _point_mutation(
     stream: np.ndarray, breeding: Breeding, codes: np.ndarray, values: np.ndarray
 ) -> None:
-    chosen = [node for node in range(len(codes)) if uniform(stream) < breeding.p_point_replace]
-    for node in chosen:
+    # All nodes are chosen before any is replaced; NaN marks them.
+    for node in range(len(codes)):
+        if uniform(stream) < breeding.p_point_replace:
+            values[node] = np.nan
+    for node in range(len(codes)):
+        if not np.isnan(values[node]):
+            continue
         if codes[node] >= 0:
             arity = breeding.arity[codes[node]]
-            alike = [code for code in breeding.functions if breeding.arity[code] == arity]
-            codes[node] = alike[below(stream, len(alike))]
+            alike = breeding.unary if arity == 1 else breeding.binary
+            codes[node], values[node] = alike[below(stream, len(alike))], 0.0
         else:
             codes[node], values[node] = _terminal(stream, breeding)
 
 
-@kernel
+@lean_kernel
 def _append(source: Population, first: int, last: int, target: Population, at: int) -> int:
     for i in range(last - first):
         target.codes[np.uint64(at + i)] = source.codes[np.uint64(first + i)]
@@ -96,7 +101,7 @@ def _append(source: Population, first: int, last: int, target: Population, at: i
     return at + last - first
 
 
-@kernel
+@lean_kernel
 def _offspring(
     stream: np.ndarray,
     breeding: Breeding,

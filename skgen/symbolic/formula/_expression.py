@@ -1,0 +1,178 @@
+"""The form in which the search holds a formula, and its algebra.
+
+A formula is a sum of terms, a term is a coefficient times factors, and a factor is a power of a
+column, of a sum, or of a function of a sum. Every ``float`` coefficient is fitted, and so is every
+power outside `SIMPLE_POWERS`; a coefficient of another type is fixed.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+COLUMN, GROUP, EXP, LOG, SIN, COS, TANH = range(7)
+FUNCTIONS: dict[int, Callable[[float], float]] = {
+    GROUP: float,
+    EXP: math.exp,
+    LOG: math.log,
+    SIN: math.sin,
+    COS: math.cos,
+    TANH: math.tanh,
+}
+NAMES = {EXP: "exp", LOG: "log", SIN: "sin", COS: "cos", TANH: "tanh"}
+SIMPLE_POWERS = frozenset(sign * p for sign in (1, -1) for p in (0.5, 1.0, 1.5, 2.0, 3.0, 4.0))
+
+
+class Factor(NamedTuple):
+    """``function(argument) ** power``; the argument of a COLUMN is its position, else a Sum."""
+
+    kind: int
+    argument: Any
+    power: float = 1.0
+
+
+Product = tuple[Factor, ...]
+
+
+class Term(NamedTuple):
+    """A coefficient times factors; without factors it is a constant."""
+
+    coefficient: Any
+    factors: Product = ()
+
+
+Sum = tuple[Term, ...]
+Path = tuple[int, ...]  # to an inner sum: a term's position, then a factor's, and so on
+
+
+def sums(formula: Sum, path: Path = ()) -> Iterator[tuple[Path, Sum]]:
+    """Yield the formula and every sum inside it."""
+    yield path, formula
+    for i, term in enumerate(formula):
+        for j, factor in enumerate(term.factors):
+            if factor.kind != COLUMN:
+                yield from sums(factor.argument, (*path, i, j))
+
+
+def all_factors(formula: Sum) -> Iterator[Factor]:
+    """Yield the factors at every depth."""
+    return (factor for _, inner in sums(formula) for term in inner for factor in term.factors)
+
+
+def used_columns(formula: Sum) -> set[int]:
+    """Return the columns that a formula reads."""
+    return {factor.argument for factor in all_factors(formula) if factor.kind == COLUMN}
+
+
+def needed_operators(formula: Sum) -> set[str]:
+    """Name what a formula needs beyond sums and products."""
+    names = set()
+    for kind, _, power in all_factors(formula):
+        names.add(NAMES.get(kind, "mul"))
+        names.add("div" if power < 0 else "mul")
+        names.add("mul" if abs(power) == 1 else "sqrt" if abs(power) == 0.5 else "pow")
+    return names - {"mul"}
+
+
+def spliced(items: tuple[Any, ...], position: int, *new: Any) -> tuple[Any, ...]:
+    """Put any number of items in place of one."""
+    return items[:position] + new + items[position + 1 :]
+
+
+def with_sum(formula: Sum, path: Path, new: Sum) -> Sum:
+    """Replace the sum at `path`."""
+    if not path:
+        return new
+    coefficient, factors = formula[path[0]]
+    kind, argument, power = factors[path[1]]
+    factor = Factor(kind, with_sum(argument, path[2:], new), power)
+    return spliced(formula, path[0], Term(coefficient, spliced(factors, path[1], factor)))
+
+
+def scaled(formula: Sum, by: float) -> Sum:
+    """Multiply a sum by a number."""
+    return tuple([Term(coefficient * by, factors) for coefficient, factors in formula])
+
+
+def raised(factors: Product, by: float) -> Product:
+    """Raise a product to a power."""
+    return tuple([Factor(kind, argument, power * by) for kind, argument, power in factors])
+
+
+def simplify(formula: Sum) -> Sum:
+    """Fold constants, flatten groups, and gather like terms and like factors.
+
+    Raises ArithmeticError or ValueError where a folded constant has no value.
+    """
+    gathered: dict[Product, float] = {}
+    for term in formula:
+        term = _simplify_term(*term)
+        parts: Sum = (term,)
+        if len(term.factors) == 1 and term.factors[0][::2] == (GROUP, 1):
+            parts = scaled(term.factors[0].argument, term.coefficient)
+        for coefficient, factors in parts:
+            gathered[factors] = gathered.get(factors, 0) + coefficient
+    return tuple([Term(gathered[factors], factors) for factors in sorted(gathered)]) or (Term(0.0),)
+
+
+def _simplify_term(coefficient: float, factors: Product) -> Term:
+    powers: dict[tuple[int, Any], float] = {}
+    exponent: Sum = ()
+    pending = list(factors)
+    while pending:
+        kind, argument, power = pending.pop()
+        if kind == EXP:
+            exponent += scaled(argument, power)
+            continue
+        if kind != COLUMN:
+            argument = simplify(argument)
+            if len(argument) == 1:
+                inner, inner_factors = argument[0]
+                if kind == GROUP or not inner_factors:
+                    coefficient *= math.pow(FUNCTIONS[kind](inner), power)
+                    pending += raised(inner_factors, power)
+                    continue
+        powers[kind, argument] = powers.get((kind, argument), 0.0) + power
+    if exponent:
+        exponent = simplify(exponent)
+        if exponent[-1].factors:
+            powers[EXP, exponent] = 1.0
+        else:
+            coefficient *= math.exp(exponent[0].coefficient)
+    result = [Factor(kind, argument, power) for (kind, argument), power in powers.items() if power]
+    return Term(coefficient, tuple(sorted(result)))
+
+
+class Measures(NamedTuple):
+    """How large a formula is, and what it looks like apart from its constants."""
+
+    size: int  # the nodes that it will have when it is finished
+    constants: int  # that are fitted
+    columns: int  # counting each use
+    functions: int
+    shape: int  # a hash
+
+
+def measure(formula: Sum) -> Measures:
+    """Count a formula's parts."""
+    size, constants, columns, functions, shape = -1, len(formula), 0, 0, 0
+    for _, factors in formula:
+        size += 2
+        term_shape = 1
+        for kind, argument, power in factors:
+            if kind == COLUMN:
+                size, columns, inner_shape = size + 2, columns + 1, argument
+            else:
+                inner = measure(argument)
+                # A group's first coefficient, and an exponent's constant, move to the term's.
+                spare = kind == GROUP or (kind == EXP and not argument[0].factors)
+                size += inner.size + 1 + (kind != GROUP) - 2 * spare
+                constants += inner.constants - spare
+                columns += inner.columns
+                functions += inner.functions + (kind != GROUP)
+                inner_shape = inner.shape
+            size += 0 if abs(power) == 1 else 1 if abs(power) == 0.5 else 2
+            simple = power in SIMPLE_POWERS
+            constants += not simple
+            term_shape += hash((kind, inner_shape, power + 8 if simple else 0))
+        shape += hash((term_shape,))
+    return Measures(size, constants, columns, functions, shape)

@@ -1,0 +1,191 @@
+"""The formula regressor."""
+
+import time
+from collections.abc import Callable, Sequence
+from numbers import Integral, Real
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from ..._base import Problem
+from ..._loss import BASE_LOSSES
+from ..._validation import MAX_RATIO, N_JOBS, Interval, integer
+from .._base import ProgramRegressor
+from .._program import evaluate
+from ._expression import Sum, needed_operators
+
+if TYPE_CHECKING:
+    from ._front import Workbench
+
+OPERATORS = ("add", "sub", "mul", "div", "pow", "sqrt", "exp", "log", "sin", "cos", "tanh")
+MAX_SIZE = 500
+FIRST_SIZE = 16  # small formulas get the search's full attention at first
+FULL_SIZE_AT = 0.6  # of the budget
+GENERATIONS_AFTER_EXACT = 6  # to shorten a formula that fits to round-off
+
+
+class CorrectedFormulaRegressor(ProgramRegressor):
+    """Search for a short formula with fitted constants, under the neighbourhood-corrected loss.
+
+    The formula is built on the caller's uncentred columns, so fit it on raw data to find a law.
+    It has no pole inside the range of the training rows. The search sees four fifths of the rows,
+    4,000 at most; others help to pick a size, and the constants are then fitted on all.
+
+    Parameters
+    ----------
+    k_neighbors : int, default=20
+        Neighbours of each row; 0 turns the correction off.
+    loss : {"absolute_error", "squared_error", "huber"}, default="absolute_error"
+        The base loss.
+    max_ratio : float, default=4.0
+        Cap on the correction; ``inf`` gives the thesis' formula.
+    generations : int, default=100
+        Rounds of the search, each of about 150 fitted formulas. An exact fit ends it early.
+    max_size : int, default=80
+        The most columns, constants and operators in a formula; up to 500.
+    max_time : float, default=None
+        Seconds after which no generation starts. Compilation, the neighbour search and the last
+        fit of the constants come on top. A fit that this cuts short is not reproducible.
+    function_set : sequence of str, default=None
+        Which of ``"div"``, ``"pow"``, ``"sqrt"``, ``"exp"``, ``"log"``, ``"sin"``, ``"cos"`` and
+        ``"tanh"`` may be used; None allows all. ``"add"``, ``"sub"`` and ``"mul"`` always are.
+    n_jobs : int, default=1
+        Threads, which help from a few thousand rows on. The result does not depend on it.
+    reference_size : int, default=10_000
+        Training rows kept for :class:`GeneralizationScorer`, and saved with the model.
+    verbose : int, default=0
+        1 prints progress about once a second, and 2 after each generation.
+    random_state : int, RandomState or None, default=None
+        Seeds the search.
+
+    Attributes
+    ----------
+    formula_ : str
+        The picked formula in the caller's names and units; see also :func:`export_sympy`.
+    size_ : int
+        Its columns, constants and operators.
+    program_ : list
+        The same in prefix order: operator names, column positions and float constants.
+    front_ : list of dict
+        The best formula of each size that improves on the smaller ones, with its ``"size"``,
+        ``"formula"``, ``"program"``, ``"loss"`` (:func:`corrected_loss` on the training rows) and
+        ``"val_mae"`` (on the held-out rows, before the last fit; NaN below 25 rows).
+    front_index_ : int
+        The position of the picked formula; :meth:`select` picks another.
+    history_ : dict of ndarray
+        For each generation, the leading formula's ``"loss"`` on the search's rows, its ``"size"``
+        and, with ``X_val``, its ``"val_mae"``.
+    k_neighbors_ : int
+        The neighbours used, which are fewer than the training rows.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X = np.random.default_rng(0).uniform(1, 5, size=(200, 2))
+    >>> CorrectedFormulaRegressor(random_state=0).fit(X, 9.81 * X[:, 0] / X[:, 1] ** 2).formula_
+    '9.81*x0/x1**2'
+    """
+
+    _parameter_constraints = {
+        **ProgramRegressor._parameter_constraints,
+        "max_ratio": MAX_RATIO,
+        "generations": [integer(1)],
+        "max_size": [Interval(Integral, 1, MAX_SIZE, closed="both")],
+        "max_time": [Interval(Real, 0, None, closed="neither"), None],
+        "function_set": ["array-like", None],
+        "n_jobs": N_JOBS,
+    }
+
+    def __init__(
+        self,
+        *,
+        k_neighbors: int = 20,
+        loss: str = "absolute_error",
+        max_ratio: float = 4.0,
+        generations: int = 100,
+        max_size: int = 80,
+        max_time: float | None = None,
+        function_set: Sequence[str] | None = None,
+        n_jobs: int | None = 1,
+        reference_size: int = 10_000,
+        verbose: int = 0,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.k_neighbors = k_neighbors
+        self.loss = loss
+        self.max_ratio = max_ratio
+        self.generations = generations
+        self.max_size = max_size
+        self.max_time = max_time
+        self.function_set = function_set
+        self.n_jobs = n_jobs
+        self.reference_size = reference_size
+        self.verbose = verbose
+        self.random_state = random_state
+
+    def select(self, size: int) -> Self:
+        """Make the largest formula of `front_` that has at most `size` nodes the model."""
+        check_is_fitted(self)
+        fitting = [i for i, entry in enumerate(self.front_) if entry["size"] <= size]
+        if not fitting:
+            raise ValueError(f"size={size} is below the smallest in front_, which is 1.")
+        self.front_index_ = fitting[-1]
+        vars(self).update(self._describe(self.front_[self.front_index_]["program"]))
+        return self
+
+    def _train(self, problem: Problem, **fit_params: Any) -> None:
+        from .._jit import thread_map
+        from ._front import Workbench
+
+        allowed = self._operator_filter()
+        bench = Workbench(problem, self.loss, self.max_ratio, allowed)
+        with thread_map(self.n_jobs) as (map_threads, _):
+            self._search(bench, problem, map_threads)
+            entries, pick = bench.finish(self.max_size, map_threads)
+        self.log = bench.log
+        y_scale = problem.scaling.y_scale
+        self.front_: list[dict[str, Any]] = [
+            {
+                "size": len(entry.program),
+                "formula": self._describe(entry.program)["formula_"],
+                "loss": entry.loss * y_scale ** BASE_LOSSES[self.loss].power,
+                "val_mae": float(entry.val_mae * y_scale),
+                "program": entry.program,
+            }
+            for entry in entries
+        ]
+        self.select(self.front_[pick]["size"])
+
+    def _search(self, bench: "Workbench", problem: Problem, map_threads: Any) -> None:
+        search, val = bench.search, problem.given_val
+        started, spent, n_exact = None, 0.0, 0
+        problem.progress.start(self.generations, "generation")
+        for generation in range(1, self.generations + 1):
+            share = min(1, max(generation / self.generations, spent) / FULL_SIZE_AT)
+            size = FIRST_SIZE + int(share * (self.max_size - FIRST_SIZE))
+            search.step(min(size, int(self.max_size)), map_threads)
+            started = started or time.perf_counter()  # the first generation may have compiled
+            best, scores = search.best, {}
+            if val is not None:
+                error = abs(evaluate(bench.draft(best.formula), val.X) - val.y)
+                scores["val_mae"] = error.mean() / problem.scaling.y_scale
+            stop = problem.progress.record(
+                lambda: self._describe(bench.draft(search.best.formula)),
+                loss=best.loss,
+                size=best.size,
+                **scores,
+            )
+            n_exact += search.is_exact
+            spent = (time.perf_counter() - started) / (self.max_time or np.inf)
+            if stop or spent >= 1 or n_exact > GENERATIONS_AFTER_EXACT:
+                break
+
+    def _operator_filter(self) -> Callable[[Sum], bool]:
+        if self.function_set is None:
+            return lambda formula: True
+        unknown = [name for name in self.function_set if name not in OPERATORS]
+        if unknown:
+            raise ValueError(f"function_set has {unknown[0]!r}, which is not one of {OPERATORS}.")
+        allowed = set(self.function_set)
+        return lambda formula: needed_operators(formula) <= allowed
