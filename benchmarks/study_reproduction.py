@@ -156,7 +156,7 @@ def main() -> None:
         rate_control(study, ours, steps)
     failed = study.runs[study.runs.status == "failed"].groupby(CELL[:3]).error
     if len(failed):
-        table = failed.agg(runs="size", first_error="first").reset_index()
+        table = failed.agg(runs="size", error="first").reset_index()
         show("Failed runs", table.rename(columns=str.capitalize).to_dict("records"))
     draw(study, options.figures)
 

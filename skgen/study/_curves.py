@@ -8,8 +8,14 @@ import pandas as pd
 from ._extras import require
 
 # Colour-blind safe, and told apart in grey by their dashes.
-STYLES = [("#222222", "-"), ("#0072b2", "--"), ("#d55e00", ":"), ("#009e73", "-.")]
-STYLES += [("#cc79a7", (0, (6, 1, 1, 1, 1, 1))), ("#e69f00", (0, (8, 3)))]
+STYLES = [
+    ("#222222", "-"),
+    ("#0072b2", "--"),
+    ("#d55e00", ":"),
+    ("#009e73", "-."),
+    ("#cc79a7", (0, (6, 1, 1, 1, 1, 1))),
+    ("#e69f00", (0, (8, 3))),
+]
 PANELS_A_ROW = 4
 
 

@@ -36,7 +36,7 @@ def headline(comparisons: pd.DataFrame) -> str:
     """Sum up the comparisons of one table."""
     if not comparisons.pairs.any():
         return "there is no pair of finished runs to compare."
-    needed = seeds_needed(np.count_nonzero(comparisons.pairs))
+    needed = seeds_needed((comparisons.pairs > 0).sum())
     counts = comparisons.verdict.value_counts().reindex(
         ["better", "worse", "unclear"], fill_value=0
     )

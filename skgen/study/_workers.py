@@ -15,7 +15,7 @@ from ._runs import Outcome, Run, perform
 
 # Read when a library loads. TensorFlow's pools are out of threadpoolctl's reach.
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS")
-MAX_WORKER_GROWTH = 750_000_000  # bytes, after its first run
+MAX_WORKER_GROWTH = 700_000_000  # bytes, after its first run
 CONNECT_SECONDS = 15
 WORKER_WAIT_SECONDS = 60
 
