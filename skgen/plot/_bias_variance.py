@@ -1,5 +1,6 @@
 """The parts of the error against a parameter."""
 
+import math
 from numbers import Real
 from typing import Any, Self
 
@@ -73,7 +74,7 @@ class BiasVarianceDisplay:
 
 def _place(ax: Axes, values: list[Any]) -> np.ndarray:
     """Choose the horizontal axis, and return each value's position on it."""
-    if all(isinstance(v, Real) and not isinstance(v, bool) and abs(v) < np.inf for v in values):
+    if all(isinstance(v, Real) and not isinstance(v, bool) and math.isfinite(v) for v in values):
         x = np.array(values, dtype=np.float64)
         if x.min() > 0 and x.max() >= LOG_SPAN * x.min():
             ax.set_xscale("log")
@@ -82,6 +83,6 @@ def _place(ax: Axes, values: list[Any]) -> np.ndarray:
         elif (x == x.round()).all():
             count_on_x(ax)
         return x
-    x = np.arange(len(values))
+    x = np.arange(len(values), dtype=np.float64)
     ax.set_xticks(x, [literal(value) for value in values])
     return x

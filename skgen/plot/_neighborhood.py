@@ -11,7 +11,7 @@ from ._axes import BLACK, BLUE, GREY, ORANGE, Axes, plt
 from ._unwrapping import unwrap
 
 MAX_OTHER_ROWS = 2000
-BALL = {"color": ORANGE, "alpha": 0.25, "linewidth": 0}
+BALL: dict[str, Any] = {"color": ORANGE, "alpha": 0.25, "linewidth": 0}
 
 
 class NeighborhoodDisplay:
@@ -89,17 +89,20 @@ class NeighborhoodDisplay:
         return np.column_stack([across, points[:, -1]]), np.array([0.0, centroid[-1]])
 
     def _plot_points(self, ax: Axes) -> None:
+        def mark(points: np.ndarray, **style: Any) -> None:
+            ax.scatter(points[..., 0], points[..., 1], **style)
+
         near, radius = self.neighborhood.neighbors, self.neighborhood.radius
         points, centroid = self._plane()
         reach = max(2 * radius, 1.1 * abs(points[near] - centroid).max()) or 1.0
         other = (abs(points - centroid) <= reach).all(axis=1)
         other[near] = other[self.row] = False
         others = points[other][:: other.sum() // MAX_OTHER_ROWS + 1]
-        ax.scatter(*others.T, s=14, facecolor="none", edgecolor=GREY, label="Other rows")
-        ax.scatter(*points[near].T, s=22, color=BLUE, label=f"{len(near)} neighbours")
-        ax.scatter(*centroid, s=90, color=BLACK, marker="X", label="Centroid")
+        mark(others, s=14, facecolor="none", edgecolor=GREY, label="Other rows")
+        mark(points[near], s=22, color=BLUE, label=f"{len(near)} neighbours")
+        mark(centroid, s=90, color=BLACK, marker="X", label="Centroid")
         row = points[self.row]
-        ax.scatter(*row, s=190, color=ORANGE, edgecolor=BLACK, marker="*", label=f"Row {self.row}")
+        mark(row, s=190, color=ORANGE, edgecolor=BLACK, marker="*", label=f"Row {self.row}")
         ax.add_patch(plt.Circle(tuple(centroid), radius, zorder=0, label="Ball", **BALL))
         ax.axvline(row[0], color=BLACK, linestyle=":", zorder=0, label="Possible predictions")
         one_feature = len(self.neighborhood.centroid) == 2

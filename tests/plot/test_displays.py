@@ -12,6 +12,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.tree import DecisionTreeRegressor
 
 from skgen import (
+    CorrectedFormulaRegressor,
     CorrectedSymbolicRegressor,
     generalization_report,
     make_standardized_pipeline,
@@ -140,6 +141,14 @@ def test_a_front_whose_formula_is_not_read_as_mathematics(val_mae, n_lines):
     assert len(display.lines_) == n_lines
     assert display.lines_[0].get_xydata().tolist() == [[1, 1], [3, 1 / 3], [8, 1 / 8]]
     assert list(display.ax_.lines[-1].get_xdata()) == [3, 3]
+
+
+def test_the_front_of_a_fitted_pipeline():
+    model = CorrectedFormulaRegressor(generations=2, max_size=9, random_state=0)
+    display = plot.FrontDisplay.from_estimator(make_standardized_pipeline(model).fit(X, Y))
+    assert len(model.front_) > 1
+    assert display.lines_[0].get_xydata().tolist() == [[f["size"], f["loss"]] for f in model.front_]
+    assert display.ax_.lines[-1].get_xdata()[0] == model.size_
 
 
 def test_sample_sizes():
