@@ -1,5 +1,6 @@
 """The best formula of each size."""
 
+import re
 import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
@@ -61,7 +62,9 @@ class FrontDisplay:
         ax.axvline(picked["size"], color=BLACK, linestyle=":", label="Picked formula")
         if loss.min() > 0 and loss.max() >= LOG_SPAN * loss.min():
             ax.set_yscale("log")
-        title = textwrap.fill(picked["formula"], width=64, max_lines=3, placeholder=" ...")
+        # Spaces around products let a line break there, and not inside a number.
+        formula = re.sub(r"(?<!\*)\*(?!\*)", " * ", picked["formula"])
+        title = textwrap.fill(formula, 64, max_lines=3, placeholder=" ...", break_long_words=False)
         ax.set_title(literal(title), fontsize="medium")
         ax.set(xlabel="Size of the formula (nodes)", ylabel="Error (target's units)")
         count_on_x(ax)
