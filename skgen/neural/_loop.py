@@ -127,13 +127,13 @@ class CompiledLoop:
     def _rounds(self, features: Any, terms: Any, constants: Any, order: Any, sizes: Any) -> Any:
         """Return one line a round: its summed loss, then all trainable weights."""
         n_rounds, n_rows = sizes[0], sizes[1]
-        members, batch_size = self.shape.members, self.shape.batch_size
+        batch_size = self.shape.batch_size
         variables = self.model.trainable_variables
 
         def one_round(number: Any, record: Any) -> tuple[Any, Any]:
             def one_batch(done: Any, total: Any) -> tuple[Any, Any]:
-                begin = [0] * len(members) + [number * n_rows + done]
-                rows = tf.slice(order, begin, [*members, batch_size])
+                # Not a slice: XLA would take its start for a constant, and compile for each.
+                rows = tf.gather(order, number * n_rows + done + tf.range(batch_size), axis=-1)
                 batch = tf.gather(features, rows), tf.gather(terms, rows)
                 return done + batch_size, total + self._step(*batch, constants, n_rows - done)
 
