@@ -6,7 +6,7 @@ from ._pipeline import StandardizedPipeline, make_standardized_pipeline
 from ._report import GeneralizationReport, generalization_report
 from ._scorer import GeneralizationScorer
 from ._standardizer import Standardizer
-from .neural import CorrectedMLPRegressor
+from .neural import CorrectedEnsembleRegressor, CorrectedMLPRegressor
 from .symbolic._export import export_sympy
 from .symbolic.formula._regressor import CorrectedFormulaRegressor
 from .symbolic.genetic._regressor import CorrectedSymbolicRegressor
@@ -15,6 +15,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "NOISE_KINDS",
+    "CorrectedEnsembleRegressor",
     "CorrectedFormulaRegressor",
     "CorrectedMLPRegressor",
     "CorrectedSymbolicRegressor",
