@@ -14,7 +14,9 @@ class Law(NamedTuple):
     formula: str
     ranges: dict[str, tuple[float, float]]
 
-    def sample(self, noise: float, seed: int = 0, n_rows: int = 1000) -> tuple[np.ndarray, np.ndarray]:
+    def sample(
+        self, noise: float, seed: int = 0, n_rows: int = 1000
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Draw rows; `noise` is in the target's standard deviations."""
         rng = np.random.default_rng(seed)
         X = np.column_stack([rng.uniform(*bounds, n_rows) for bounds in self.ranges.values()])
@@ -99,12 +101,15 @@ def _ratio(expression: sympy.Expr) -> tuple[sympy.Expr, sympy.Expr]:
     # Functions are opaque, and all exponentials of a sum are one.
     top, bottom = sympy.together(sympy.expand_log(exact, force=True)).as_numer_denom()
     top, bottom = sympy.expand(top), sympy.expand(bottom)
-    lead = min(_terms(bottom), key=lambda term: (_skeleton(term[1])))
+    lead = min(_terms(bottom), key=lambda term: _skeleton(term[1]))
     return top / lead[0], bottom / lead[0]
 
 
 def _terms(expression: sympy.Expr) -> list[tuple[float, sympy.Expr]]:
-    pairs = (term.as_independent(*term.free_symbols, as_Add=False) for term in sympy.Add.make_args(sympy.expand(expression)))
+    pairs = (
+        term.as_independent(*term.free_symbols, as_Add=False)
+        for term in sympy.Add.make_args(sympy.expand(expression))
+    )
     return sorted(((float(c), rest) for c, rest in pairs), key=lambda term: _skeleton(term[1]))
 
 
@@ -128,7 +133,11 @@ def _alike(found: tuple[sympy.Expr, ...], truth: tuple[sympy.Expr, ...], toleran
         for (a, a_rest), (b, b_rest) in zip(ours, theirs, strict=True):
             if abs(a / b - 1) > tolerance:
                 return False
-            factors = (sorted(sympy.Mul.make_args(rest), key=_skeleton) for rest in (a_rest, b_rest))
-            if not all(f == g or _alike(f.args, g.args, TOLERANCE) for f, g in zip(*factors, strict=True)):
+            factors = (
+                sorted(sympy.Mul.make_args(rest), key=_skeleton) for rest in (a_rest, b_rest)
+            )
+            if not all(
+                f == g or _alike(f.args, g.args, TOLERANCE) for f, g in zip(*factors, strict=True)
+            ):
                 return False
     return True

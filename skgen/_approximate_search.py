@@ -72,7 +72,7 @@ def _tuned_index(points: np.ndarray, k: int) -> tuple[Any, Any]:
     for index.k_factor in REFINE_FACTORS:
         if np.mean(distances(index.search(probes, k)[1]) <= reach) >= RECALL:
             return index, cells
-    index = faiss.IndexIVFFlat(cells, d, n_cells)
-    index.add(points)
-    index.nprobe = n_visited
-    return index, cells
+    plain = faiss.IndexIVFFlat(cells, d, n_cells)
+    plain.add(points)
+    plain.nprobe = n_visited
+    return plain, cells

@@ -33,7 +33,7 @@ def is_categorical(column: pd.Series) -> bool:
     return _kind(column) not in _NUMBER_KINDS | _DATE_KINDS | _DURATION_KINDS
 
 
-def as_numbers(column: pd.Series, name: str) -> np.ndarray:
+def as_numbers(column: pd.Series, name: str | int) -> np.ndarray:
     """Return float64 values, with NaN where one is missing, and dates as days since 1970."""
     kind = _kind(column)
     if kind == "empty":

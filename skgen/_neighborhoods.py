@@ -181,7 +181,7 @@ def describe_neighborhood(
     radius = float(np.linalg.norm(points[row] - centroid))
     y_pred = np.union1d(centroid[-1] + np.linspace(-2, 2, 401) * radius, rows.y[row])
     objective = make_objective(rows, k, loss, max_ratio)
-    terms = (term[row] if np.ndim(term) else term for term in objective[1:])
+    terms = *(column[row] for column in objective[1:5]), *objective[5:]
     base = base_loss(np, rows.y[row] - y_pred, objective.knee, objective.curvature)
     return Neighborhood(
         points, neighbors, centroid, radius, y_pred, base, row_loss(np, y_pred, *terms)

@@ -19,4 +19,4 @@ class VersionedStateMixin:
                 f"This {type(self).__name__} was saved in format version {version}, but this "
                 f"release of skgen reads up to version {FORMAT_VERSION}. Upgrade skgen to open it."
             )
-        vars(self).update(state)
+        self.__dict__.update(state)

@@ -52,5 +52,5 @@ def export_sympy(model: Any) -> Any:
                 "make_standardized_pipeline, or export the pipeline's last step alone."
             )
         program = on_standardized_columns(program, step.mean_, step.scale_)
-        names = step.get_feature_names_out()
+        names = step.get_feature_names_out().tolist()
     return as_expression(program, names, last._operators)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
 import sympy
 from sympy.printing.latex import latex_escape
 from sympy.utilities.lambdify import implemented_function
@@ -26,6 +27,9 @@ class Column(sympy.Symbol):
     def __eq__(self, other: object) -> bool:
         plain = sympy.Symbol(other.name) if isinstance(other, Column) else other
         return sympy.Symbol(self.name) == plain
+
+    def _eval_subs(self, old: Any, new: Any) -> Any:
+        return new if self == old else super()._eval_subs(old, new)
 
     def __hash__(self) -> int:
         return hash(sympy.Symbol(self.name))
@@ -109,13 +113,18 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
 }
 
 
+def _on_floats(custom: Operator, *arguments: Any) -> Any:
+    result = custom.function(*(np.asarray(a, dtype=np.float64) for a in arguments))
+    return result if any(map(np.ndim, arguments)) else result.item()
+
+
 def as_expression(program: Program, names: Sequence[str], operators: dict[str, Operator]) -> Any:
     """Build the expression from objects, so that no name is ever parsed."""
     functions = dict(_FUNCTIONS)
     for token in operators.keys() - functions.keys():
         # lambdify pastes a function's name into code, where it must not hide another.
         name = re.sub(r"\W", "_", token, flags=re.ASCII)
-        functions[token] = implemented_function(name, operators[token].function)
+        functions[token] = implemented_function(name, partial(_on_floats, operators[token]))
 
     def column(j: int) -> Any:
         plain = re.fullmatch(r"[A-Za-z][A-Za-z0-9]*", names[j])

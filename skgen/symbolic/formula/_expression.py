@@ -7,6 +7,7 @@ power outside `SIMPLE_POWERS`; a coefficient of another type is fixed.
 
 import math
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 COLUMN, GROUP, EXP, LOG, SIN, COS, TANH = range(7)
@@ -114,6 +115,7 @@ def simplify(formula: Sum) -> Sum:
     return tuple([Term(gathered[factors], factors) for factors in sorted(gathered)]) or (Term(0.0),)
 
 
+@lru_cache(maxsize=256)  # a child shares most terms with its parent
 def _simplify_term(coefficient: float, factors: Product) -> Term:
     powers: dict[tuple[int, Any], float] = {}
     exponent: Sum = ()
@@ -152,6 +154,7 @@ class Measures(NamedTuple):
     shape: int  # a hash
 
 
+@lru_cache(maxsize=128)
 def measure(formula: Sum) -> Measures:
     """Count a formula's parts."""
     size, constants, columns, functions, shape = -1, len(formula), 0, 0, 0

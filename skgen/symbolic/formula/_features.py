@@ -24,10 +24,24 @@ from ._expression import (
     simplify,
     sums,
 )
-from ._task import Task
+from ._task import Task, evaluate_formula
 
 RANDOM_FEATURES = 160
+NEW_FEATURES = 48  # in each generation
 MAX_COLUMNS = 96  # of a wider table, each generation screens a sample
+_FAMILIES = {
+    "monomial": 22,
+    "log of a monomial": 3,
+    "exp of a monomial": 5,
+    "angle": 12,
+    "difference": 4,
+    "fast wave": 14,
+    "slow wave": 6,
+    "step": 10,
+    "growth": 6,
+    "bump": 6,
+    "saturation": 12,
+}
 
 
 class Columns:
@@ -72,37 +86,39 @@ class Columns:
 
     def feature(self, rng: Random) -> Product:
         """Draw a nonlinear function of a few columns."""
-        choice = rng.random()
-        if choice < 0.22:
+        (family,) = rng.choices(list(_FAMILIES), list(_FAMILIES.values()))
+        if family == "monomial":
             return self.monomial(rng)
-        if choice < 0.25:
-            return (Factor(LOG, (Term(1.0, self.monomial(rng, 3)),)),)
-        if choice < 0.37:
-            angle = (
-                self.difference(rng) if choice < 0.28 else (self.in_units(self.monomial(rng, 2)),)
-            )
-            wave = Factor(rng.choice((SIN, COS)), scaled(angle, rng.choice((1.0, 1.0, 2.0, 0.5))))
-            return (wave,)
-        if choice < 0.41:
-            return (Factor(GROUP, self.difference(rng), rng.choice((2.0, 2.0, -1.0, 1.0))),)
-        if choice < 0.46:
-            return (Factor(EXP, (Term(rng.gauss(-0.5, 1), self.monomial(rng, 3)),)),)
-        if choice < 0.66:
-            wave = self.ridge(
-                rng, math.exp(rng.uniform(0, 3.5 if choice < 0.6 else 1)), 1 if choice < 0.6 else 2
-            )
-            return (Factor(rng.choice((SIN, COS)), wave),)
-        if choice < 0.76:
-            return (Factor(TANH, self.ridge(rng, math.exp(rng.uniform(0, 2)), 2)),)
-        if choice < 0.82:
-            return (Factor(EXP, self.ridge(rng, math.exp(rng.uniform(-1, 1)), 2)),)
-        if choice < 0.88:
-            bump = Term(1.0, (Factor(GROUP, self.ridge(rng, math.exp(rng.uniform(0, 1.5))), 2.0),))
-            return (Factor(GROUP, (Term(1.0), bump), -1.0),)
+        return (self._factor(family, rng),)
+
+    def _factor(self, family: str, rng: Random) -> Factor:
+        wave = rng.choice((SIN, COS))
+        match family:
+            case "log of a monomial":
+                return Factor(LOG, (Term(1.0, self.monomial(rng, 3)),))
+            case "exp of a monomial":
+                return Factor(EXP, (Term(rng.gauss(-0.5, 1), self.monomial(rng, 3)),))
+            case "angle":
+                simple = (self.in_units(self.monomial(rng, 2)),)
+                angle = self.difference(rng) if rng.random() < 0.25 else simple
+                return Factor(wave, scaled(angle, rng.choice((1.0, 1.0, 2.0, 0.5))))
+            case "difference":
+                return Factor(GROUP, self.difference(rng), rng.choice((2.0, 2.0, -1.0, 1.0)))
+            case "fast wave":
+                return Factor(wave, self.ridge(rng, math.exp(rng.uniform(0, 3.5))))
+            case "slow wave":
+                return Factor(wave, self.ridge(rng, math.exp(rng.uniform(0, 1)), 2))
+            case "step":
+                return Factor(TANH, self.ridge(rng, math.exp(rng.uniform(0, 2)), 2))
+            case "growth":
+                return Factor(EXP, self.ridge(rng, math.exp(rng.gauss(0.3, 1.2)), 2))
+            case "bump":
+                square = Factor(GROUP, self.ridge(rng, math.exp(rng.uniform(0, 1.5))), 2.0)
+                return Factor(GROUP, (Term(1.0), Term(1.0, (square,))), -1.0)
         j = rng.choice(self.varying)
         shift = self.spread[j] * math.exp(rng.uniform(-3, 1)) - self.low[j]
         shifted = Term(shift), Term(1.0, (Factor(COLUMN, j),))
-        return (Factor(LOG, shifted) if choice < 0.94 else Factor(GROUP, shifted, -1.0),)
+        return Factor(LOG, shifted) if rng.random() < 0.5 else Factor(GROUP, shifted, -1.0)
 
 
 class Pool:
@@ -121,12 +137,12 @@ class Pool:
         self.offsets, self.sizes = np.ones(size), np.ones(size)
         self._next = 0
 
-    def refresh(self, rng: Random, count: int, formulas: list[Sum]) -> None:
-        """Replace the `count` oldest random features, some by pieces of good formulas."""
+    def refresh(self, rng: Random, formulas: list[Sum]) -> None:
+        """Replace the oldest random features, some by pieces of good formulas."""
         if not self._next or len(self._plain) > MAX_COLUMNS:
-            for slot, feature in enumerate(rng.sample(self._plain, self.n_plain - 1), start=1):
-                self._store(slot, feature)
-        for _ in range(count):
+            for slot, plain in enumerate(rng.sample(self._plain, self.n_plain - 1), start=1):
+                self._store(slot, plain)
+        for _ in range(NEW_FEATURES if self._next else RANDOM_FEATURES):
             try:
                 feature = self._columns.feature(rng)
                 if rng.random() < 0.35:
@@ -139,8 +155,9 @@ class Pool:
             self._next += self._store(self.n_plain + self._next % RANDOM_FEATURES, feature)
 
     def _store(self, slot: int, feature: Product) -> bool:
-        formula, values = (Term(1.0, feature),), np.empty(self.values.shape[1])
-        if not self._task.values(formula, values):
+        formula = (Term(1.0, feature),)
+        values = evaluate_formula(formula, self._task.table.columns, self._task.box)
+        if values is None:
             return False
         mean = values.sum() / len(values)
         values -= mean

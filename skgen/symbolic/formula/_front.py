@@ -107,6 +107,8 @@ class Workbench:
         try:
             val_mae, score = self._judge(candidate)
             loss, formula = scaled_task.polish(candidate.formula, steps)
+            if not self.search.is_calm(formula):
+                return None
             formula = self._plainer(self._in_units(formula), loss, raw_task, steps)
         except (ArithmeticError, ValueError):  # a constant overflows in the caller's units
             return None
@@ -117,23 +119,6 @@ class Workbench:
                 final = self._objective.mean_loss(evaluate(program, self._X) / self._y_scale)
             if final <= max(loss * (1 + 1e-9), scaled_task.floor):
                 break
-        self.__dict__.setdefault("log", []).append(
-            (
-                len(program),
-                (
-                    candidate.cost,
-                    0,
-                    np.abs(
-                        evaluate(self.draft(candidate.formula), self._seen.X) / self._y_scale
-                        - self._seen.y
-                    ).mean(),
-                ),
-                val_mae,
-                self._task.n_rows,
-                len(self._held_out.y),
-                program,
-            )
-        )
         return Entry(program, final, val_mae, score) if np.isfinite(final + score) else None
 
     def _judge(self, candidate: Candidate) -> tuple[float, float]:

@@ -3,7 +3,22 @@
 import numpy as np
 
 from .._jit import kernel
-from .._machine import BLOCK, STRIDE, WEIGHT, Table, aligned, block_loss, execute
+from .._machine import (
+    ADD_SCALED,
+    BLOCK,
+    EXP,
+    MUL,
+    OP,
+    SCALE,
+    STRIDE,
+    WEIGHT,
+    A,
+    B,
+    Table,
+    aligned,
+    block_loss,
+    execute,
+)
 from ._algebra import add_products, least_squares
 from ._derivatives import linearize
 from ._intervals import value_range
@@ -47,6 +62,44 @@ def _normal_equations(tape: Tape, table: Table, width: float) -> np.ndarray:
 
 
 @kernel
+def _scales_an_exponential(tape: Tape) -> np.ndarray:
+    """Mark each fitted ``c`` of a ``c * exp(...)``, which must grow as the exponent falls."""
+    code, exponential = tape.code, np.zeros(len(tape.code), np.bool_)
+    for step in range(len(code)):
+        inherited = code[step, OP] == MUL and (
+            exponential[code[step, A]] or exponential[code[step, B]]
+        )
+        exponential[step] = code[step, OP] == EXP or inherited
+    marks = np.zeros(len(tape.fitted), np.bool_)
+    for j, step in enumerate(tape.fitted):
+        op = code[step, OP]
+        marks[j] = op in (SCALE, ADD_SCALED) and exponential[code[step, A if op == SCALE else B]]
+    return marks
+
+
+@kernel
+def _try_step(
+    tape: Tape,
+    table: Table,
+    box: np.ndarray,
+    start: np.ndarray,
+    step: np.ndarray,
+    curved: np.ndarray,
+) -> float:
+    """Move the constants, the `curved` ones by a factor, and return the loss there."""
+    for halvings in range(HALVINGS):  # back away from a pole, which is cheap to detect
+        for j in range(len(start)):
+            move = step[j] * 0.5**halvings
+            by_factor = j < len(curved) and curved[j] and start[j] != 0
+            new = start[j] * np.exp(move / start[j]) if by_factor else start[j] + move
+            tape.constants[tape.fitted[j]] = new
+        loss = mean_loss(tape, table, box)
+        if loss < np.inf:
+            break
+    return loss
+
+
+@kernel
 def fit_constants(
     tape: Tape,
     table: Table,
@@ -66,6 +119,7 @@ def fit_constants(
     loss, damping = mean_loss(tape, table, box), 1e-5
     n_fitted = len(tape.fitted)
     effect, before = np.zeros(n_fitted), np.empty(n_fitted)
+    curved = _scales_an_exponential(tape)
     for step_number in range(max_steps if loss < np.inf else 0):
         gram = _normal_equations(tape, table, smoothing * typical_residual(table, loss + floor))
         for j in range(n_fitted):
@@ -74,12 +128,9 @@ def fit_constants(
         gain = 0.0
         for _ in range(ATTEMPTS):
             step = least_squares(gram, damping)
-            for halvings in range(HALVINGS):  # back away from a pole, which is cheap to detect
-                for j in range(n_fitted):
-                    tape.constants[tape.fitted[j]] = before[j] + step[j] * 0.5**halvings
-                trial = mean_loss(tape, table, box)
-                if trial < np.inf:
-                    break
+            trial = _try_step(tape, table, box, before, step, curved[:0])
+            if not trial < loss and curved.any():
+                trial = _try_step(tape, table, box, before, step, curved)
             if trial < loss:
                 gain, loss, damping = loss - trial, trial, damping / 10
                 break

@@ -106,6 +106,10 @@ def _all_powers(columns: Columns, rng: Random) -> Product:
 def _swap(factors: Product, at: int, columns: Columns, rng: Random) -> Product:
     """Change a column or a function."""
     kind, argument, power = factors[at]
+    if kind == COLUMN and abs(power) > 2 and columns.high[argument] > 0:
+        slope = power / columns.high[argument]  # a steep power is nearly an exponential
+        line = Term(-power), Term(slope, (Factor(COLUMN, argument),))
+        return spliced(factors, at, Factor(EXP, line))
     if kind == COLUMN:
         return spliced(factors, at, Factor(kind, rng.choice(columns.varying), power))
     new = rng.choice((GROUP, EXP, LOG, SIN, COS, TANH))
@@ -236,4 +240,7 @@ def changed(formula: Sum, columns: Columns, rng: Random) -> Sum:
     places = [(path, inner, i) for path, inner in sums(formula) for i in range(len(inner))]
     path, inner, position = rng.choice(places)
     (move,) = rng.choices(list(MOVES), list(MOVES.values()))
-    return with_sum(formula, path, move(inner, position, columns, rng))
+    try:
+        return with_sum(formula, path, move(inner, position, columns, rng))
+    except ArithmeticError:  # such as a power of a coefficient that overflows
+        return formula

@@ -131,7 +131,7 @@ class CorrectedFormulaRegressor(ProgramRegressor):
         if not fitting:
             raise ValueError(f"size={size} is below the smallest in front_, which is 1.")
         self.front_index_ = fitting[-1]
-        vars(self).update(self._describe(self.front_[self.front_index_]["program"]))
+        self.__dict__.update(self._describe(self.front_[self.front_index_]["program"]))
         return self
 
     def _train(self, problem: Problem, **fit_params: Any) -> None:
@@ -143,7 +143,6 @@ class CorrectedFormulaRegressor(ProgramRegressor):
         with thread_map(self.n_jobs) as (map_threads, _):
             self._search(bench, problem, map_threads)
             entries, pick = bench.finish(self.max_size, map_threads)
-        self.log = bench.log
         y_scale = problem.scaling.y_scale
         self.front_: list[dict[str, Any]] = [
             {

@@ -2,44 +2,41 @@
 
 import math
 from collections.abc import Callable, Iterator
-from itertools import islice
+from itertools import islice, repeat
 from random import Random
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._machine import Y_TRUE
 from ._expression import Measures, Sum, Term, measure, simplify
-from ._features import RANDOM_FEATURES, Columns, Pool
+from ._features import Columns, Pool
 from ._growth import grown
 from ._moves import changed, tidied
-from ._task import Task
+from ._task import Task, evaluate_formula
 
 PARENTS = 12  # of a generation
 GROWN = 4  # children of each parent, from score tests
 CHANGED = 6  # and from random moves
+TRIES = 4  # for each child, as a proposal may be old or too large
 KEPT = 3  # formulas of each size
-NEW_FEATURES = 48
-SLACK = 16  # nodes by which a child may pass the limit before it is tidied
-P = dict(
-    ramp=0.6,
-    start=16,
-    node=1.0,
-    const=1.2,
-    col=1.5,
-    fun=5,
-    small=0.4,
-    top=0.4,
-    smallsize=24,
-    kept=3,
-    near=1.5,
-    pre=1.0,
-)
+NEAR = 1.5  # a formula is kept only within this factor of the smaller ones' loss
+SMALL = 24  # nodes; laws are this small, so such formulas get a fixed share of the effort
+SLACK = 16  # nodes by which the search looks beyond its best formula, or beyond the limit
+PROBE_ROWS = 1024
+MAX_SWELL = 4  # ranges of the labels, around their middle
+
+# What each part of a formula must save in deviance.
+NODE_COST = 1.0
+CONSTANT_COST = 1.2  # times the logarithm of the rows
+COLUMN_COST = 1.5  # times the logarithm of the columns
+FUNCTION_COST = 5.0
 
 
 class Candidate(NamedTuple):
     """A formula with fitted constants; candidates sort by their score."""
 
-    score: float  # the deviance plus the cost of describing the formula; lower is better
+    score: float  # the deviance plus the cost; lower is better
     loss: float
     cost: float
     size: int
@@ -53,24 +50,16 @@ class Search:
     def __init__(
         self, task: Task, columns: Columns, allowed: Callable[[Sum], bool], seed: int
     ) -> None:
-        self._task, self._columns, self._allowed = task, columns, allowed
-        self._rng, self._pool = Random(seed), Pool(task, columns)
-        self._archive: dict[int, list[Candidate]] = {}
-        self._tried: set[int] = set()
-        self._goals: list[float] = []
-        loss, formula, _ = task.fit((Term(0.0),))
-        measures = measure(formula)
-        cost = self._cost(measures)
-        self._keep(Candidate(task.deviance(loss) + cost, loss, cost, 1, measures.shape, formula))
-        self._fresh = True
-
-    def _cost(self, measures: Measures) -> float:
-        return (
-            P["node"] * measures.size
-            + P["const"] * math.log(self._task.n_rows) * measures.constants
-            + P["col"] * math.log(len(self._columns.varying) or 1) * measures.columns
-            + P["fun"] * measures.functions
-        )
+        self.task, self.columns, self.allowed = task, columns, allowed
+        self._rng, self.pool = Random(seed), Pool(task, columns)
+        self.tried: set[int] = set()
+        generator, y = np.random.default_rng(seed), task.table.terms[Y_TRUE]
+        ends = columns.X[generator.integers(len(columns.X), size=(2, PROBE_ROWS))]
+        share = generator.random((PROBE_ROWS, 1))
+        self._probes = np.ascontiguousarray((ends[0] + share * (ends[1] - ends[0])).T)
+        self._middle, self._reach = (y.max() + y.min()) / 2, MAX_SWELL * (np.ptp(y) + 1e-6)
+        loss, constant, _ = task.fit((Term(float(np.median(y))),))
+        self._archive = {1: [self.candidate(constant, measure(constant), loss)]}
 
     @property
     def front(self) -> list[Candidate]:
@@ -78,98 +67,142 @@ class Search:
         front: list[Candidate] = []
         for size in sorted(self._archive):
             leader = self._archive[size][0]
-            if not front or front[-1].loss > max(leader.loss * (1 + 1e-9), self._task.floor):
+            if not front or front[-1].loss > max(leader.loss * (1 + 1e-9), self.task.floor):
                 front.append(leader)
         return front
-
-    @property
-    def is_exact(self) -> bool:
-        """Whether some formula fits to round-off."""
-        return self.best.loss <= self._task.floor
 
     @property
     def best(self) -> Candidate:
         """The formula with the best trade of loss against size."""
         return min(kept[0] for kept in self._archive.values())
 
+    @property
+    def is_exact(self) -> bool:
+        """Whether some formula fits to round-off."""
+        return self.best.loss <= self.task.floor
+
     def step(self, max_size: int, map_threads: Callable[..., Iterator[Any]]) -> None:
         """Run one generation; each family has its own seed, so threads change nothing."""
-        if not self._columns.varying:
+        if not self.columns.varying:
             return
-        rng, front = self._rng, self.front
-        count = RANDOM_FEATURES if self._fresh else NEW_FEATURES
-        self._pool.refresh(rng, count, [candidate.formula for candidate in front])
-        self._fresh = False
-        self._max_size = max_size = min(max_size, self.best.size + SLACK)
-        # To be kept, a formula must beat the last one kept of its size, and come near smaller ones.
-        self._goals, bound = [], np.inf
-        near = self._task.deviance(P["near"]) - self._task.deviance(1)
-        for size in range(max_size + 1):
-            kept = self._archive.get(size, [])
-            self._goals.append(min(bound, kept[-1].score if len(kept) == P["kept"] else np.inf))
-            bound = min(bound, near + kept[0].score) if kept else bound
-        ranked = sorted(c for size, kept in self._archive.items() if size <= max_size for c in kept)
-        small = [c for c in ranked if c.size <= P["smallsize"]]
-        front = [c for c in front if c.size <= max_size]
-        parents = []
-        for _ in range(PARENTS):
-            choice = rng.random()
-            group = (
-                ranked if choice < P["top"] else small if choice < P["top"] + P["small"] else front
-            )
-            if group is ranked or (group is small and rng.random() < 0.4):
-                parents.append(group[min(len(group) - 1, int(rng.expovariate(1 / 5)))])
-            else:
-                parents.append(rng.choice(group))
-        seeds = [rng.getrandbits(32) for _ in parents]
-        for children, tried in list(map_threads(self._family, parents, seeds)):
-            self._tried |= tried
-            for child in children:
+        self.pool.refresh(self._rng, [candidate.formula for candidate in self.front])
+        max_size = min(max_size, self.best.size + SLACK)
+        goals = self._goals(max_size)
+        families = [
+            _Family(self, parent, goals, Random(self._rng.getrandbits(32)))
+            for parent in self._parents(max_size)
+        ]
+        for family in list(map_threads(_Family.raise_children, families)):
+            self.tried |= family.tried
+            for child in family.children:
                 self._keep(child)
 
-    def _family(self, parent: Candidate, seed: int) -> tuple[list[Candidate], set[int]]:
-        rng, children, tried, task = Random(seed), [], set[int](), self._task
-
-        def attempt(make: Callable[[], Sum], slack: int = SLACK) -> bool:
-            try:
-                formula = simplify(make())
-            except (ArithmeticError, ValueError):
-                return False
-            key = hash(formula)
-            if key in tried or key in self._tried or formula == parent.formula:
-                return False
-            tried.add(key)
-            measures = measure(formula)
-            size, cost = measures.size, self._cost(measures)
-            if size > self._max_size + slack or not self._allowed(formula):
-                return False
-            score_goal = self._goals[min(size, self._max_size)]
-            goal = max(task.loss_at(score_goal - cost), parent.loss * 0.98 if slack else 0)
-            loss, formula, effects = task.fit(formula, goal)
-            if loss < goal:
-                score = task.deviance(loss) + cost
-                if size <= self._max_size and score < score_goal:
-                    children.append(Candidate(score, loss, cost, size, measures.shape, formula))
-                limit, reach = rng.choice((0.05, 0.2, 1.0)), rng.choice((0.03, 0.1, 0.25))
-                tidy = tidied(formula, iter(effects), limit, reach)
-                if tidy != formula:
-                    attempt(lambda: tidy, 0)
-            return True
-
-        room = self._max_size - parent.size
-        if room > 1:
-            proposals = islice(
-                grown(parent.formula, parent.loss, task, self._pool, room + 2, rng), 4 * GROWN
-            )
-            list(islice((1 for new in proposals if attempt(lambda new=new: new, 4)), GROWN))
-        moves = (
-            attempt(lambda: changed(parent.formula, self._columns, rng)) for _ in range(4 * CHANGED)
+    def cost(self, measures: Measures) -> float:
+        """Return the cost of describing a formula."""
+        return (
+            NODE_COST * measures.size
+            + CONSTANT_COST * math.log(self.task.n_rows) * measures.constants
+            + COLUMN_COST * math.log(len(self.columns.varying) or 1) * measures.columns
+            + FUNCTION_COST * measures.functions
         )
-        list(islice(filter(None, moves), CHANGED))
-        return children, tried
+
+    def candidate(self, formula: Sum, measures: Measures, loss: float) -> Candidate:
+        """Score a fitted formula."""
+        cost = self.cost(measures)
+        score = self.task.deviance(loss) + cost
+        return Candidate(score, loss, cost, measures.size, measures.shape, formula)
+
+    def is_calm(self, formula: Sum) -> bool:
+        """Tell whether a formula stays near the labels between the rows.
+
+        Intervals rule out a pole, but not a spike such as ``x / (x**2 + 1e-9)``.
+        """
+        values = evaluate_formula(formula, self._probes, self.task.box)
+        return values is not None and abs(values - self._middle).max() <= self._reach
+
+    def _goals(self, max_size: int) -> list[float]:
+        """Return the score that a new formula of each size must beat to be kept."""
+        goals, bound = [], np.inf
+        near = self.task.deviance(NEAR) - self.task.deviance(1)
+        for size in range(max_size + 1):
+            kept = self._archive.get(size, [])
+            goals.append(min(bound, kept[-1].score if len(kept) == KEPT else np.inf))
+            bound = min(bound, near + kept[0].score) if kept else bound
+        return goals
+
+    def _parents(self, max_size: int) -> Iterator[Candidate]:
+        """Draw from the best formulas, the best small ones, all small ones and the front."""
+        ranked = sorted(c for size, kept in self._archive.items() if size <= max_size for c in kept)
+        small = [c for c in ranked if c.size <= SMALL]
+        front = [c for c in self.front if c.size <= max_size]
+        sources = [(ranked, True), (small, True), (small, False), (front, False)]
+        for group, by_rank in self._rng.choices(sources, (0.4, 0.16, 0.24, 0.2), k=PARENTS):
+            rank = min(len(group) - 1, int(self._rng.expovariate(1 / 5)))
+            yield group[rank] if by_rank else self._rng.choice(group)
 
     def _keep(self, child: Candidate) -> None:
         by_shape: dict[int, Candidate] = {}
         for candidate in sorted([*self._archive.get(child.size, []), child]):
             by_shape.setdefault(candidate.shape, candidate)
-        self._archive[child.size] = list(by_shape.values())[: P["kept"]]
+        self._archive[child.size] = list(by_shape.values())[:KEPT]
+
+
+class _Family:
+    """One parent's offspring in one generation; it only reads the search."""
+
+    def __init__(self, search: Search, parent: Candidate, goals: list[float], rng: Random) -> None:
+        self._search, self._parent, self._goals, self._rng = search, parent, goals, rng
+        self._max_size = len(goals) - 1
+        self.children: list[Candidate] = []
+        self.tried = {hash(parent.formula)}
+
+    def raise_children(self) -> "_Family":
+        search, parent = self._search, self._parent
+        room = self._max_size - parent.size
+        if room > 1:
+            larger = grown(
+                parent.formula, parent.loss, search.task, search.pool, room + 2, self._rng
+            )
+            self._try_until(GROWN, larger, slack=4)
+        others = map(changed, repeat(parent.formula), repeat(search.columns), repeat(self._rng))
+        self._try_until(CHANGED, others, slack=SLACK)
+        return self
+
+    def _try_until(self, count: int, proposals: Iterator[Sum], slack: int) -> None:
+        for proposal in islice(proposals, TRIES * count):
+            count -= self._attempt(proposal, slack)
+            if not count:
+                break
+
+    def _attempt(self, formula: Sum, slack: int) -> bool:
+        """Fit a proposal and then its tidied form; return whether it was worth a fit."""
+        search = self._search
+        try:
+            formula = simplify(formula)
+        except (ArithmeticError, ValueError):
+            return False
+        key = hash(formula)
+        if key in self.tried or key in search.tried:
+            return False
+        self.tried.add(key)
+        measures = measure(formula)
+        if measures.size > self._max_size + slack or not search.allowed(formula):
+            return False
+        score_goal = self._goals[min(measures.size, self._max_size)]
+        goal = search.task.loss_at(score_goal - search.cost(measures))
+        if slack:  # one that beats its parent may be kept once it is tidied
+            goal = max(goal, 0.98 * self._parent.loss)
+        loss, formula, effects = search.task.fit(formula, goal)
+        if loss < goal:
+            child = search.candidate(formula, measures, loss)
+            if (
+                child.size <= self._max_size
+                and child.score < score_goal
+                and search.is_calm(formula)
+            ):
+                self.children.append(child)
+            limit, reach = self._rng.choice((0.05, 0.2, 1.0)), self._rng.choice((0.03, 0.1, 0.25))
+            tidy = tidied(formula, iter(effects), limit, reach)
+            if tidy != formula:
+                self._attempt(tidy, 0)
+        return True

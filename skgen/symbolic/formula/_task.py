@@ -85,19 +85,21 @@ class Task:
                     break
         return loss, with_constants(formula, iter(tape.constants[tape.fitted].tolist()))
 
-    def values(self, formula: Sum, out: np.ndarray) -> bool:
-        """Write the formula's value on each padded row to `out`, if it has no pole."""
-        return _values(Recorder(formula).tape, self.table, self.box, out)
+
+def evaluate_formula(formula: Sum, columns: np.ndarray, box: np.ndarray) -> np.ndarray | None:
+    """Return a formula's values on columns in the machine's layout, or None if it has a pole."""
+    tape = Recorder(formula).tape
+    if np.isnan(value_range(tape.code, tape.constants, box)[0]):
+        return None
+    return _values(tape, columns)
 
 
 @kernel
-def _values(tape: Tape, table: Table, box: np.ndarray, out: np.ndarray) -> bool:
-    if np.isnan(value_range(tape.code, tape.constants, box)[0]):
-        return False
-    registers = aligned(len(tape.code), STRIDE)
+def _values(tape: Tape, columns: np.ndarray) -> np.ndarray:
+    registers, out = aligned(len(tape.code), STRIDE), np.empty(columns.shape[1])
     for start in range(0, len(out), BLOCK):
         size = min(BLOCK, len(out) - start)
-        execute(tape.code, tape.constants, table.columns, start, size, registers)
+        execute(tape.code, tape.constants, columns, start, size, registers)
         for i in range(size):
             out[np.uint64(start + i)] = registers[len(tape.code) - 1, i]
-    return True
+    return out

@@ -106,7 +106,7 @@ def _subsample(
         chance = (_scramble(np.uint64((seed << 32) + row)) >> np.uint64(11)) / 2.0**53
         taken = row < table.n_rows and chance * (table.n_rows - row) < wanted
         weight[i] = table.terms[WEIGHT, row] * taken
-        wanted -= taken
+        wanted -= int(taken)
     return wanted
 
 

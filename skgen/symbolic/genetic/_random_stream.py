@@ -8,6 +8,8 @@ side with vector instructions, and advances each only as far as it is used.
 A stream is one column of the uint32 state: 624 words, and then the position of the next one.
 """
 
+from typing import Any
+
 import numpy as np
 
 from .._jit import inlined, kernel
@@ -30,7 +32,7 @@ def seed_streams(state: np.ndarray, seeds: np.ndarray) -> None:
 
 
 @inlined
-def _next_word(stream: np.ndarray) -> int:
+def _next_word(stream: np.ndarray) -> Any:
     i = np.int64(stream[WORDS])
     following = i + 1 if i + 1 < WORDS else 0
     y = (np.int64(stream[i]) & 0x80000000) | (np.int64(stream[following]) & 0x7FFFFFFF)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import islice
 from numbers import Integral, Real
 from typing import Any
@@ -208,7 +208,7 @@ class CorrectedSymbolicRegressor(ProgramRegressor):
         objective = make_objective(problem.train, problem.k_neighbors, self.loss, self.max_ratio)
         with self._engine(self._breeding(functions, names), problem, objective, names) as engine:
             best, last = self._search(engine, problem, objective, names)
-        vars(self).update(self._describe_standardized(best))
+        self.__dict__.update(self._describe_standardized(best))
         self._resume: dict[str, Any] | None = None
         if self.warm_start:
             self._resume = {
@@ -230,12 +230,11 @@ class CorrectedSymbolicRegressor(ProgramRegressor):
                     loss = objective.mean_loss(evaluate(program, problem.train.X, operators))
             return (loss if loss == loss else np.inf), len(program)
 
-        @lru_cache(maxsize=1)
-        def val_scores(program: tuple[tuple[type, Any], ...]) -> dict[str, float]:
+        @lru_cache(maxsize=1, typed=True)  # the leader often stays; column 1 is not constant 1.0
+        def val_scores(*program: Any) -> dict[str, float]:
             if val is None:
                 return {}
-            predicted = evaluate([token for _, token in program], val.X, operators)
-            return {"val_mae": np.mean(abs(predicted - val.y))}
+            return {"val_mae": np.mean(abs(evaluate(list(program), val.X, operators) - val.y))}
 
         parents, fitness, done = Population.of([], names), np.empty(0), 0
         best: Program = [0.0]
@@ -258,11 +257,11 @@ class CorrectedSymbolicRegressor(ProgramRegressor):
             if leader_rank < best_rank:
                 best, best_rank = leader, leader_rank
             stop = problem.progress.record(
-                lambda best=best: self._describe_standardized(best),  # type: ignore[misc]
+                partial(self._describe_standardized, best),
                 loss=loss,
                 length=len(leader),
                 mean_length=len(generation.population.codes) / self.population_size,
-                **val_scores(tuple((type(token), token) for token in leader)),
+                **val_scores(*leader),
             )
             if stop or loss <= good_enough:
                 break
@@ -357,7 +356,7 @@ class CorrectedSymbolicRegressor(ProgramRegressor):
 
 
 def _ordered_pair(name: str, pair: Any, kind: type) -> Any:
-    numbers = len(pair) == 2 and all(isinstance(v, kind) and np.isfinite(v) for v in pair)
+    numbers = len(pair) == 2 and all(isinstance(v, kind) for v in pair) and np.isfinite(pair).all()
     if not numbers or pair[0] > pair[1]:
         raise ValueError(f"{name} must be two {kind.__name__.lower()} numbers in order: {pair!r}.")
     return pair
