@@ -48,7 +48,7 @@ class CorrectedEnsembleRegressor(CorrectedRegressor):
     label_quality_ : ndarray of shape (n_samples,)
         The estimated probability that each row's label is right; low is suspect.
     wrong_label_share_ : float
-        The estimated share of wrong labels, from 0.005 to 0.4.
+        The estimated share of wrong labels. It is unreliable where the features explain little.
     history_ : dict of ndarray
         One value for each of 20 checks: ``"loss"``, ``"oof_mae"`` and, with ``X_val``,
         ``"val_mae"``.
@@ -168,9 +168,10 @@ class CorrectedEnsembleRegressor(CorrectedRegressor):
         budget = budget._replace(n_steps=max(1, round(budget.n_steps * self.effort)))
         best, correction = train(problem, budget, self.loss, groups, _fitted_weights)
         vars(self).update(_fitted_weights(best.weights))
-        self.best_check_, self.wrong_label_share_ = best.number, correction.wrong_share
+        self.best_check_ = best.number
+        self.wrong_label_share_ = float(correction.wrong_shares.sum())
         self._calibration = calibrate(
-            problem.train, best.predicted, correction.neighbors, self.reference_size
+            problem.train, best.predicted, best.weights, correction.neighbors, self.reference_size
         )
         X, y, weight = problem.given
         scaling, dropped = problem.scaling, weight == 0

@@ -11,12 +11,15 @@ from ._folds import Folds
 from ._loop import CompiledLoop, Shape, borrow, capacity
 from ._packed import Budget, first_weights, mean_prediction, network_inputs
 from ._packed_keras import PackedNetworks, PackedOptimizer
-from ._residual_correction import ResidualCorrection, RowLoss
+from ._residual_correction import ResidualCorrection, RowLoss, unexplained
 
 # Checks in each cycle of the learning rate. A noisy table is often fitted best by a short cycle,
 # and a long one starts with the wrong labels already known.
 CYCLES = 2, 5, 13
 CHECKS = sum(CYCLES)
+WARM_UP_CHECKS = 2
+# Until the networks have learned the table, a large residual says little about its label.
+MIN_SCALE_AT_FIRST, MIN_SCALE_DECAY = 0.5, 0.65
 UNEXPLAINED = 0.17, 0.5  # the shares of the labels' spread at which restraint is 0 and 1
 FULL_RESTRAINT_ROWS = 1_000
 
@@ -46,7 +49,7 @@ def train(
     inputs = network_inputs(rows.X).astype(np.float32)
     steps = -(-budget.n_steps // CHECKS)
     cycle_starts = dict(zip(np.cumsum((0, *CYCLES[:-1])), CYCLES, strict=True))
-    best, terms, unexplained = None, correction.row_loss(), 1.0
+    best, terms, left = None, correction.warm_up_loss(), 1.0
     problem.progress.start(CHECKS, "check")
     with _borrow_loop(weights, inputs, budget) as loop:
         loop.start([*weights.values(), np.zeros(())])
@@ -54,13 +57,14 @@ def train(
         for number in range(CHECKS):
             if number in cycle_starts:
                 loop.optimizer.begin_cycle(steps * cycle_starts[number])
-            loop.model.restraint.assign(_restraint(unexplained, len(rows.y)))
+            loop.model.restraint.assign(_restraint(left, len(rows.y)))
             mean_loss, weights = _run(loop, terms, folds.batches(steps * budget.batch_size))
             now = Checkpoint(number, weights, folds.predict(weights, inputs))
-            if problem.k_neighbors:
-                correction.update(now.predicted)
+            if number + 1 >= WARM_UP_CHECKS:
+                if problem.k_neighbors:
+                    correction.update(now.predicted, MIN_SCALE_AT_FIRST * MIN_SCALE_DECAY**number)
                 terms = correction.row_loss()
-            unexplained = _unexplained(terms, now.predicted)
+            left = unexplained(rows.y, now.predicted, terms.weight)
             best = min(best or now, now, key=lambda check: _error(terms, loss, check.predicted))
             values = _history(problem, now)
             if problem.progress.record(lambda w=weights: snapshot(w), loss=mean_loss, **values):
@@ -97,16 +101,9 @@ def _run(loop: CompiledLoop, terms: RowLoss, order: np.ndarray) -> tuple[float, 
     return total / order.size, {variable.name: weight[0] for variable, weight in pairs}
 
 
-def _unexplained(terms: RowLoss, predicted: np.ndarray) -> float:
-    """Return the out-of-fold absolute error as a share of that of a constant."""
-    y = terms.y_true
-    error, spread = (np.sum(terms.weight * abs(y - p)) for p in (predicted, np.median(y)))
-    return float(error / spread) if error < spread else 1.0
-
-
-def _restraint(unexplained: float, n_rows: int) -> float:
+def _restraint(left: float, n_rows: int) -> float:
     """Regularize as much as there is noise to overfit, and less on more rows."""
-    noisiness = np.interp(unexplained, UNEXPLAINED, (0, 1))
+    noisiness = np.interp(left, UNEXPLAINED, (0, 1))
     return float(noisiness * min(1, FULL_RESTRAINT_ROWS / n_rows) ** 0.5)
 
 

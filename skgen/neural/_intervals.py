@@ -12,22 +12,30 @@ from sklearn.neighbors import NearestNeighbors
 from .._neighbor_search import nearest_neighbors
 from .._reference import reference_sample
 from .._validation import Rows
+from ._packed import mean_prediction
 from ._residual_correction import by_level
 
 CALIBRATION_ROWS = 10_000
+GAIN_ROWS = 500
+MAX_GAIN = 0.87  # measured on the tuning tables
 MIN_SPREAD = 1e-9
 TAIL = 0.98  # residuals beyond this quantile widen their surroundings no further
 TABLE_SHARE = 0.2  # of the spread; the rest is local
 
 
 def calibrate(
-    rows: Rows, predicted: np.ndarray, neighbors: np.ndarray | None, reference_size: int
+    rows: Rows,
+    predicted: np.ndarray,
+    weights: dict[str, np.ndarray],
+    neighbors: np.ndarray | None,
+    reference_size: int,
 ) -> dict[str, Any]:
     """Reduce the out-of-fold predictions to the arrays that `half_widths` needs."""
     size = abs(rows.y - predicted)
     clipped = np.minimum(size, np.quantile(size, TAIL, method="lower")) + MIN_SPREAD
     levels, spreads = by_level(predicted, clipped, np.mean)
     calibration = {"levels": levels, "spreads": spreads, "ratios": {}}
+    size *= _gain_of_averaging(rows, size, weights)
     spread = _spread(calibration, predicted)
     calibration["ratios"]["alone"] = _distribution(size / spread, rows.weight)
     if neighbors is not None and reference_size > (k := neighbors.shape[1]):
@@ -59,6 +67,16 @@ def half_widths(
     ratios, shares = calibration["ratios"][kind]
     position = np.searchsorted(shares, coverage * (1 + 1 / len(ratios)))
     return ratios[min(position, len(ratios) - 1)] * _spread(calibration, predicted, neighbors)
+
+
+def _gain_of_averaging(rows: Rows, size: np.ndarray, weights: dict[str, np.ndarray]) -> float:
+    """Estimate the error of the members' mean over that of one member, whose residuals we have.
+
+    Members differ, and so gain from averaging, as far as each has memorized its own rows.
+    """
+    sample = slice(None, None, -(-len(size) // GAIN_ROWS))
+    seen = np.median(abs(rows.y[sample] - mean_prediction(weights, rows.X[sample])))
+    return float(np.interp(seen / (np.median(size[sample]) + MIN_SPREAD), (0, 1), (MAX_GAIN, 1)))
 
 
 def _spread(

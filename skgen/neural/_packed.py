@@ -17,7 +17,7 @@ WAVE_FREQUENCIES = 0.11, 1.3  # the spread of the slowest and the fastest, in cy
 MAX_EMBEDDED_FEATURES = 48
 FEATURE_STEP = 4  # narrow tables are padded to a multiple of this, to share compiled loops
 KERNEL_SPREAD = 1.5
-CLIP = 3.0
+CLIP = 6.0
 BLOCK_CELLS = 2**16
 
 
@@ -34,11 +34,11 @@ def choose_budget(n_rows: int) -> Budget:
     """Give small tables many narrow members, and large ones fewer and wider ones."""
     if n_rows <= 150:
         return Budget(10, 48, 64, 300)
-    if n_rows <= 2_500:
-        return Budget(10, 48, 128, round(300 * max(1, n_rows / 300) ** 0.7))
-    if n_rows <= 30_000:
-        return Budget(10, 64, 256, round(1_200 * (n_rows / 5_000) ** 0.7))
-    return Budget(5, 96, 512, min(10_000, round(3_000 * (n_rows / 30_000) ** 0.35)))
+    if n_rows <= 10_000:
+        return Budget(10, 48, 128, round(300 * max(1, n_rows / 300) ** 0.65))
+    if n_rows <= 50_000:
+        return Budget(10, 64, 256, round(2_000 * (n_rows / 10_000) ** 0.5))
+    return Budget(5, 96, 512, min(10_000, round(4_000 * (n_rows / 50_000) ** 0.3)))
 
 
 def padded_width(n_features: int) -> int:

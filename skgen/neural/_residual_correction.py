@@ -1,8 +1,9 @@
 """The residual correction: how far each label is trusted, given its out-of-fold residual.
 
-A label is either right, and then its residual follows Student's t at the scale that is usual
-around its row, or wrong, and then it is a draw from all labels, whatever the row. A row's trust
-is the posterior probability of the first. All values are in standardized units.
+A right label's residual follows Student's t at the scale that is usual around its row. A wrong
+label does not depend on its row: it is misplaced (a draw from all labels) or arbitrary (uniform
+over their range). A row's trust is the posterior probability that its label is right. All values
+are in standardized units.
 """
 
 from typing import Any, NamedTuple
@@ -18,11 +19,15 @@ DEGREES_OF_FREEDOM = 8
 T_PEAK = 1 / (DEGREES_OF_FREEDOM**0.5 * beta(0.5, DEGREES_OF_FREEDOM / 2))
 MEDIAN_TO_SCALE = 1.3
 MIN_SCALE = 1e-3
-WRONG_SHARE = 0.005, 0.4  # the least and the most
+WRONG_SHARE = 0.002, 0.35  # of each kind, the least and the most
+# Where the features explain little, right labels look misplaced too, and the likelihood is flat in
+# the share of that kind. This much doubt in each step lets it fall unless the residuals hold it up.
+DOUBT = 0.08
+UNINFORMATIVE = 0.65, 0.9  # unexplained shares between which that kind is phased out
 EM_STEPS = 6
 LABEL_BANDWIDTH = 0.4
-UNIFORM_SHARE = 0.3  # of the wrong labels, which may also lie where no right one does
 KNEE = 0.7  # of the scale; below it the absolute error is rounded off
+WARM_UP_KNEE = 1.0
 WILD_LABEL = 10.0
 MIN_LEVEL_ROWS, MAX_LEVELS = 20, 100
 BLOCK_ROWS = 2**14
@@ -45,6 +50,12 @@ def by_level(predicted: np.ndarray, size: np.ndarray, average: Any) -> tuple[np.
     return middles, np.array([average(size[rows]) for rows in bins])
 
 
+def unexplained(y: np.ndarray, predicted: np.ndarray, weight: np.ndarray) -> float:
+    """Return the absolute error as a share of that of a constant, and at most 1."""
+    error, spread = (np.sum(weight * abs(y - p)) for p in (predicted, np.median(y)))
+    return float(error / spread) if error < spread else 1.0
+
+
 def _median(values: np.ndarray) -> np.ndarray:
     """Return the median along the last axis; on short rows, sorting beats ``np.median``."""
     ordered, n = np.sort(values), values.shape[-1]
@@ -60,31 +71,47 @@ class ResidualCorrection:
         order = np.argsort(rows.y)
         self._sorted_labels = rows.y[order]
         self._share_below = np.append(0, np.cumsum(rows.weight[order])) / rows.weight.sum()
-        self._wrong_density = self._label_density(rows.y)
-        self.wrong_share = 0.1
+        self._wrong_densities = self._label_densities(rows.y)
+        self.wrong_shares = np.array([0.1, 0.03])  # misplaced and arbitrary labels
         # Before any residual is known, only a label far from all others is suspect.
-        self.trust = 1 / (1 + (rows.y / WILD_LABEL) ** 4)
+        self.trust = self._plausible = 1 / (1 + (rows.y / WILD_LABEL) ** 4)
         self._usual_scale = 0.5
         self._scale = np.full(len(rows.y), self._usual_scale)
 
-    def update(self, predicted: np.ndarray) -> None:
+    def update(self, predicted: np.ndarray, min_scale: float = MIN_SCALE) -> None:
         """Fit the scale and the share of wrong labels by expectation-maximization."""
         size, weight, nu = abs(self._rows.y - predicted), self._rows.weight, DEGREES_OF_FREEDOM
         median = np.median(size) + MIN_SCALE
         relative = self._local_size(predicted, size, median) / median
         squared = (size / relative) ** 2
         usual = MEDIAN_TO_SCALE * median
+        least, most = WRONG_SHARE
+        left = unexplained(self._rows.y, predicted, weight * self._plausible)
+        most_of_kind = np.interp(left, UNINFORMATIVE, (most, least)), most
         for _ in range(EM_STEPS):
-            self._usual_scale, self._scale = usual, usual * relative
-            self.trust = self._posterior(size, self._scale, self._wrong_density)
+            self._usual_scale, self._scale = usual, np.maximum(usual * relative, min_scale)
+            self.trust, wrong = self._posterior(size, self._scale, self._wrong_densities)
             trusted = weight * self.trust
-            self.wrong_share = float(np.clip(1 - trusted.mean(), *WRONG_SHARE))
+            shares = (wrong * weight).mean(axis=1) * (1 - DOUBT, 1)
+            self.wrong_shares = np.clip(shares, least, most_of_kind)
             damped = squared * (nu + 1) / (nu + squared / usual**2)
             usual = np.sqrt(np.average(damped, weights=trusted)) + MIN_SCALE
 
     def trust_of_others(self, y: np.ndarray, predicted: np.ndarray) -> np.ndarray:
         """Judge labels that took no part in the fit, at the table's usual scale."""
-        return self._posterior(abs(y - predicted), self._usual_scale, self._label_density(y))
+        return self._posterior(abs(y - predicted), self._usual_scale, self._label_densities(y))[0]
+
+    def warm_up_loss(self) -> RowLoss:
+        """Return the loss to begin with, in which the absolute error is rounded off widely.
+
+        Where most labels are equal, the plain one would stay at that value, and the other labels
+        would then all look wrong.
+        """
+        terms = self.row_loss()
+        if self._loss != "absolute_error":
+            return terms
+        knee = np.full_like(terms.knee, WARM_UP_KNEE)
+        return terms._replace(knee=knee, curvature=0.5 / knee)
 
     def row_loss(self) -> RowLoss:
         """Return the loss to train on until the next `update`."""
@@ -109,15 +136,21 @@ class ResidualCorrection:
             parts.append(np.concatenate([_median(size[block]) for block in blocks]))
         return sum(parts) / len(parts)  # type: ignore[return-value]
 
-    def _posterior(self, size: np.ndarray, scale: Any, wrong_density: np.ndarray) -> np.ndarray:
+    def _posterior(
+        self, size: np.ndarray, scale: Any, wrong_densities: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the probability ``(n,)`` of a right label, and ``(2, n)`` of each wrong kind."""
         nu = DEGREES_OF_FREEDOM
         right_density = T_PEAK / scale * (1 + (size / scale) ** 2 / nu) ** (-(nu + 1) / 2)
-        right = (1 - self.wrong_share) * right_density
-        return right / (right + self.wrong_share * wrong_density)
+        right = (1 - self.wrong_shares.sum()) * right_density
+        wrong = self.wrong_shares[:, None] * wrong_densities
+        total = right + wrong.sum(axis=0)
+        return right / total, wrong / total
 
-    def _label_density(self, y: np.ndarray) -> np.ndarray:
+    def _label_densities(self, y: np.ndarray) -> np.ndarray:
+        """Return the density of each label among misplaced labels and among arbitrary ones."""
         labels = self._sorted_labels
         low, high = np.searchsorted(labels, [y - LABEL_BANDWIDTH, y + LABEL_BANDWIDTH])
         observed = (self._share_below[high] - self._share_below[low]) / (2 * LABEL_BANDWIDTH)
         uniform = 1 / (labels[-1] - labels[0] + 2 * LABEL_BANDWIDTH)
-        return (1 - UNIFORM_SHARE) * observed + UNIFORM_SHARE * uniform
+        return np.stack([observed, np.full(len(y), uniform)])
