@@ -45,30 +45,44 @@ LAWS = {
     "pendulum period": _law("2*pi*sqrt(L/g)", L=(0.2, 3), g=(1.6, 25)),
     "Kepler's third law": _law("2*pi*sqrt(a**3/(6.674e-11*M))", a=(5e10, 8e11), M=(1e30, 5e30)),
     "Stefan-Boltzmann law": _law("5.67e-8*e*A*T**4", e=(0.1, 1), A=(0.5, 5), T=(300, 1500)),
-    "Poiseuille flow": _law("pi*p*r**4/(8*mu*L)", p=(1e3, 1e4), r=(2e-3, 6e-3), mu=(1e-3, 5e-3), L=(1, 5)),
+    "Poiseuille flow": _law(
+        "pi*p*r**4/(8*mu*L)", p=(1e3, 1e4), r=(2e-3, 6e-3), mu=(1e-3, 5e-3), L=(1, 5)
+    ),
     "distance travelled": _law("v*t + a*t**2/2", v=(1, 20), a=(1, 10), t=(0.5, 6)),
-    "Bernoulli pressure": _law("p + rho*v**2/2 + 9.81*rho*h", p=(5e4, 2e5), rho=(700, 1400), v=(1, 15), h=(1, 10)),
+    "Bernoulli pressure": _law(
+        "p + rho*v**2/2 + 9.81*rho*h", p=(5e4, 2e5), rho=(700, 1400), v=(1, 15), h=(1, 10)
+    ),
     "projectile range": _law("v**2*sin(2*theta)/g", v=(5, 40), theta=(0.1, 1.4), g=(3, 12)),
-    "magnetic force": _law("q*v*B*sin(theta)", q=(1e-6, 5e-6), v=(100, 900), B=(0.1, 2), theta=(0.1, 3)),
+    "magnetic force": _law(
+        "q*v*B*sin(theta)", q=(1e-6, 5e-6), v=(100, 900), B=(0.1, 2), theta=(0.1, 3)
+    ),
     "radioactive decay": _law("N*exp(-k*t)", N=(1e3, 1e4), k=(0.05, 0.5), t=(0.5, 10)),
     "Arrhenius rate": _law("A*exp(-U/(8.314*T))", A=(1e3, 1e4), U=(5e3, 2e4), T=(300, 900)),
     "parallel resistors": _law("R*r/(R + r)", R=(10, 1000), r=(10, 1000)),
     "centre of mass": _law("(m*r + M*R)/(m + M)", m=(1, 10), M=(1, 10), r=(1, 5), R=(1, 5)),
-    "isothermal work": _law("8.314*n*T*log(W/V)", n=(1, 5), T=(250, 600), V=(0.01, 0.05), W=(0.01, 0.1)),
+    "isothermal work": _law(
+        "8.314*n*T*log(W/V)", n=(1, 5), T=(250, 600), V=(0.01, 0.05), W=(0.01, 0.1)
+    ),
     "rocket equation": _law("u*log(M/m)", u=(2e3, 4.5e3), M=(2e4, 1e5), m=(2e3, 1.5e4)),
-    "relativistic momentum": _law("m*v/sqrt(1 - v**2/2.998e8**2)", m=(1e-27, 5e-27), v=(1e7, 2.7e8)),
+    "relativistic momentum": _law(
+        "m*v/sqrt(1 - v**2/2.998e8**2)", m=(1e-27, 5e-27), v=(1e7, 2.7e8)
+    ),
     "time dilation": _law("t/sqrt(1 - v**2/2.998e8**2)", t=(1, 10), v=(1e7, 2.7e8)),
     "Doppler shift": _law("f*(c + u)/(c - v)", f=(200, 2000), c=(300, 360), u=(5, 100), v=(5, 150)),
     "velocity addition": _law("(u + v)/(1 + u*v/2.998e8**2)", u=(1e7, 2.9e8), v=(1e7, 2.9e8)),
     "impedance": _law("sqrt(R**2 + (w*L)**2)", R=(10, 200), w=(100, 1000), L=(0.02, 0.3)),
     "final speed": _law("sqrt(v**2 + 2*a*s)", v=(1, 30), a=(1, 10), s=(1, 50)),
-    "charging capacitor": _law("V*(1 - exp(-t/(R*C)))", V=(1, 12), t=(0.1, 3), R=(1e3, 5e3), C=(1e-4, 5e-4)),
+    "charging capacitor": _law(
+        "V*(1 - exp(-t/(R*C)))", V=(1, 12), t=(0.1, 3), R=(1e3, 5e3), C=(1e-4, 5e-4)
+    ),
     "Planck oscillator": _law("6.626e-34*f/(exp(4.799e-11*f/T) - 1)", f=(2e12, 3e13), T=(200, 900)),
-    "Lorentz force": _law("q*(F + B*v*sin(theta))", q=(1, 5), F=(1, 10), B=(0.5, 3), v=(1, 5), theta=(0.1, 3)),
+    "Lorentz force": _law(
+        "q*(F + B*v*sin(theta))", q=(1, 5), F=(1, 10), B=(0.5, 3), v=(1, 5), theta=(0.1, 3)
+    ),
     "interference": _law("J + K + 2*sqrt(J*K)*cos(delta)", J=(1, 5), K=(1, 5), delta=(0, 6.28)),
     "normal density": _law("exp(-x**2/2)/sqrt(2*pi)", x=(-3, 3)),
     "damped oscillation": _law("A*exp(-0.4*t)*cos(3*t)", A=(1, 5), t=(0, 6)),
-}  # fmt: skip
+}
 TUNING_LAWS = tuple(LAWS)[::2]
 
 

@@ -47,3 +47,11 @@ def load_split(
     if standardize:
         train, test = scaled_train, scaled_test
     return Split(train[:, :-1], scaled_train[:, -1], test[:, :-1], scaled_test[:, -1])
+
+
+def synthetic(n_rows: int, n_features: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    """Draw Gaussian columns, and a noisy nonlinear target of the first five."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n_rows, n_features))
+    a, b, c, d, e = X[:, :5].T
+    return X, a * b + np.sin(2 * c) + 0.5 * d * d - e + 0.3 * rng.normal(size=n_rows)

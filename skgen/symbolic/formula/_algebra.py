@@ -57,7 +57,7 @@ def cholesky(gram: np.ndarray, damping: float) -> np.ndarray:
 
 @kernel
 def least_squares(gram: np.ndarray, damping: float) -> np.ndarray:
-    """Solve damped normal equations, given the Gram matrix of the regressors and then the target."""
+    """Solve damped normal equations, from the Gram matrix of the regressors and the target."""
     n = len(gram) - 1
     factor = cholesky(gram, damping)
     solution = factor[n, :n].copy()

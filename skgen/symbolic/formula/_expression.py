@@ -133,6 +133,13 @@ def _simplify_term(coefficient: float, factors: Product) -> Term:
                     coefficient *= math.pow(FUNCTIONS[kind](inner), power)
                     pending += raised(inner_factors, power)
                     continue
+            if kind in (SIN, COS) and not argument[0].factors and power.is_integer():
+                # With the phase near 0, pruning can tell whether it is needed at all.
+                quarters = round(argument[0].coefficient / (math.pi / 2))
+                argument = (Term(argument[0].coefficient - quarters * math.pi / 2), *argument[1:])
+                quarters += kind == COS
+                kind = COS if quarters % 2 else SIN
+                coefficient *= (-1) ** (quarters // 2 * int(power) % 2)
         powers[kind, argument] = powers.get((kind, argument), 0.0) + power
     if exponent:
         exponent = simplify(exponent)

@@ -66,8 +66,6 @@ def _normal_form(kind: int, argument: Sum, power: float) -> tuple[float, Sum]:
         and (power.is_integer() or kind == COS)
     ):
         sign, varying, constant = 1.0 if kind == COS else -1.0, scaled(varying, -1.0), -constant
-    if kind in (SIN, COS):
-        constant = math.remainder(constant, math.tau)
     return sign, ((Term(constant), *varying) if len(varying) < len(argument) else varying)
 
 

@@ -113,9 +113,6 @@ def _swap(factors: Product, at: int, columns: Columns, rng: Random) -> Product:
     if kind == COLUMN:
         return spliced(factors, at, Factor(kind, rng.choice(columns.varying), power))
     new = rng.choice((GROUP, EXP, LOG, SIN, COS, TANH))
-    if kind in (SIN, COS) and rng.random() < 0.6:  # a quarter turn may make the phase needless
-        new = SIN + COS - kind
-        argument = tuple(term for term in argument if term.factors)
     return spliced(factors, at, Factor(new, argument, power))
 
 

@@ -22,7 +22,7 @@ OPERATORS = ("add", "sub", "mul", "div", "pow", "sqrt", "exp", "log", "sin", "co
 MAX_SIZE = 500
 FIRST_SIZE = 16  # small formulas get the search's full attention at first
 FULL_SIZE_AT = 0.6  # of the budget
-GENERATIONS_AFTER_EXACT = 6  # to shorten a formula that fits to round-off
+GENERATIONS_AFTER_EXACT = 15  # to shorten a formula that fits to round-off
 
 
 class CorrectedFormulaRegressor(ProgramRegressor):

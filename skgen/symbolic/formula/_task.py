@@ -22,7 +22,7 @@ WORK_PER_CALL = 2_000_000  # steps times rows; Ctrl-C is only noticed between ca
 
 
 class Task:
-    """Columns in multiples of their `unit`, an objective, and the box on which a formula must be defined."""
+    """Columns in multiples of `unit`, an objective, and the box where a formula must be defined."""
 
     def __init__(
         self,
