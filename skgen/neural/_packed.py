@@ -32,12 +32,15 @@ class Budget(NamedTuple):
 
 def choose_budget(n_rows: int) -> Budget:
     """Give small tables many narrow members, and large ones fewer and wider ones."""
-    if n_rows <= 150:
-        return Budget(10, 48, 64, 300)
+    n_steps = round(300 * max(1, n_rows / 300) ** 0.7)
+    if n_rows <= 600:
+        return Budget(20, 32, 64, n_steps)
+    if n_rows <= 2_000:
+        return Budget(16, 32, 128, n_steps)
     if n_rows <= 10_000:
-        return Budget(10, 48, 128, round(300 * max(1, n_rows / 300) ** 0.65))
+        return Budget(10, 48, 128, n_steps)
     if n_rows <= 50_000:
-        return Budget(10, 64, 256, round(2_000 * (n_rows / 10_000) ** 0.5))
+        return Budget(10, 64, 256, round(2_500 * (n_rows / 10_000) ** 0.4))
     return Budget(5, 96, 512, min(10_000, round(4_000 * (n_rows / 50_000) ** 0.3)))
 
 

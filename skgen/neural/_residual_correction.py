@@ -19,11 +19,15 @@ DEGREES_OF_FREEDOM = 8
 T_PEAK = 1 / (DEGREES_OF_FREEDOM**0.5 * beta(0.5, DEGREES_OF_FREEDOM / 2))
 MEDIAN_TO_SCALE = 1.3
 MIN_SCALE = 1e-3
-WRONG_SHARE = 0.002, 0.35  # of each kind, the least and the most
+MIN_SHARE = 0.002  # of each kind of wrong label
 # Where the features explain little, right labels look misplaced too, and the likelihood is flat in
 # the share of that kind. This much doubt in each step lets it fall unless the residuals hold it up.
 DOUBT = 0.08
-UNINFORMATIVE = 0.65, 0.9  # unexplained shares between which that kind is phased out
+# As the unexplained share rises from the first value to the second, so do the pairs below move
+# from their first to their second, until only labels far from all others lose their weight.
+UNINFORMATIVE = 0.65, 0.85
+MAX_SHARES = (0.35, MIN_SHARE), (0.35, 0.1)  # of misplaced and of arbitrary labels
+FULL_TRUST = 1.0, 0.1  # the trust that earns a row its whole weight
 EM_STEPS = 6
 LABEL_BANDWIDTH = 0.4
 KNEE = 0.7  # of the scale; below it the absolute error is rounded off
@@ -62,6 +66,14 @@ def _median(values: np.ndarray) -> np.ndarray:
     return (ordered[..., (n - 1) // 2] + ordered[..., n // 2]) / 2
 
 
+def _neighbor_sizes(size: np.ndarray, neighbors: np.ndarray | None) -> list[np.ndarray]:
+    """Return the median residual of each row's neighbours, or nothing if there are none."""
+    if neighbors is None:
+        return []
+    blocks = np.split(neighbors, range(BLOCK_ROWS, len(size), BLOCK_ROWS))
+    return [np.concatenate([_median(size[block]) for block in blocks])]
+
+
 class ResidualCorrection:
     """Turns out-of-fold predictions into each row's trust, and into its loss unless ``k == 0``."""
 
@@ -72,6 +84,7 @@ class ResidualCorrection:
         self._sorted_labels = rows.y[order]
         self._share_below = np.append(0, np.cumsum(rows.weight[order])) / rows.weight.sum()
         self._wrong_densities = self._label_densities(rows.y)
+        self._full_trust = 1.0
         self.wrong_shares = np.array([0.1, 0.03])  # misplaced and arbitrary labels
         # Before any residual is known, only a label far from all others is suspect.
         self.trust = self._plausible = 1 / (1 + (rows.y / WILD_LABEL) ** 4)
@@ -85,15 +98,15 @@ class ResidualCorrection:
         relative = self._local_size(predicted, size, median) / median
         squared = (size / relative) ** 2
         usual = MEDIAN_TO_SCALE * median
-        least, most = WRONG_SHARE
         left = unexplained(self._rows.y, predicted, weight * self._plausible)
-        most_of_kind = np.interp(left, UNINFORMATIVE, (most, least)), most
+        most = [np.interp(left, UNINFORMATIVE, ends) for ends in MAX_SHARES]
+        self._full_trust = float(np.interp(left, UNINFORMATIVE, FULL_TRUST))
         for _ in range(EM_STEPS):
             self._usual_scale, self._scale = usual, np.maximum(usual * relative, min_scale)
             self.trust, wrong = self._posterior(size, self._scale, self._wrong_densities)
             trusted = weight * self.trust
             shares = (wrong * weight).mean(axis=1) * (1 - DOUBT, 1)
-            self.wrong_shares = np.clip(shares, least, most_of_kind)
+            self.wrong_shares = np.clip(shares, MIN_SHARE, most)
             damped = squared * (nu + 1) / (nu + squared / usual**2)
             usual = np.sqrt(np.average(damped, weights=trusted)) + MIN_SCALE
 
@@ -122,7 +135,7 @@ class ResidualCorrection:
         if self._loss == "absolute_error":  # within the noise, a mean is more exact than a median
             knee = KNEE * self._scale
             curvature = 0.5 / knee
-        return RowLoss(weight * self.trust, y, knee, curvature)
+        return RowLoss(weight * np.minimum(self.trust / self._full_trust, 1), y, knee, curvature)
 
     def _local_size(self, predicted: np.ndarray, size: np.ndarray, median: float) -> np.ndarray:
         """Blend the median residuals of the table, of like predictions and of the neighbours.
@@ -131,9 +144,7 @@ class ResidualCorrection:
         the noise of that region, so they widen the scale there and keep their rows' trust.
         """
         parts = [median, np.interp(predicted, *by_level(predicted, size, _median))]
-        if self.neighbors is not None:
-            blocks = np.split(self.neighbors, range(BLOCK_ROWS, len(size), BLOCK_ROWS))
-            parts.append(np.concatenate([_median(size[block]) for block in blocks]))
+        parts += _neighbor_sizes(size, self.neighbors)
         return sum(parts) / len(parts)  # type: ignore[return-value]
 
     def _posterior(
