@@ -253,10 +253,9 @@ def scale() -> Iterator[Table]:
 
     for n_rows in 100_000, 1_000_000:
         model = CorrectedEnsembleRegressor(random_state=0)
+        X, y = make_friedman1(n_rows, 20, noise=1, random_state=0)
         with mock.patch.object(_residual_correction, "nearest_neighbors", timed_search):
-            total = seconds(
-                partial(model.fit, *make_friedman1(n_rows, 20, noise=1, random_state=0))
-            )
+            total = seconds(partial(model.fit, X, y))
         gigabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
         error = np.mean(abs(model.predict(X_test) - y_test))
         rows.append([f"{n_rows:,}", total - searches[-1], searches[-1], gigabytes, error])

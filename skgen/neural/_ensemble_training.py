@@ -11,15 +11,19 @@ from ._folds import Folds
 from ._loop import CompiledLoop, Shape, borrow, capacity
 from ._packed import Budget, first_weights, mean_prediction, network_inputs
 from ._packed_keras import PackedNetworks, PackedOptimizer
-from ._residual_correction import ResidualCorrection, RowLoss, unexplained
+from ._residual_correction import WILD_LABEL, ResidualCorrection, RowLoss, unexplained
 
 # Checks in each cycle of the learning rate. A noisy table is often fitted best by a short cycle,
 # and a long one starts with the wrong labels already known.
 CYCLES = 2, 5, 13
 CHECKS = sum(CYCLES)
 WARM_UP_CHECKS = 2
+# Where most labels are (nearly) equal, that value is a trap: it is hard to beat on absolute error,
+# which passes for noise. Such a table gets two cycles of warm-up, and less restraint.
+TIED = 0.1  # the median distance from the median label, over the mean distance
+TIED_WARM_UP_CHECKS, TIED_RESTRAINT = 7, 0.3
 # Until the networks have learned the table, a large residual says little about its label.
-MIN_SCALE_AT_FIRST, MIN_SCALE_DECAY = 0.5, 0.65
+MIN_SCALE_AT_FIRST, MIN_SCALE_DECAY = 0.325, 0.65
 UNEXPLAINED = 0.17, 0.5  # the shares of the labels' spread at which restraint is 0 and 1
 FULL_RESTRAINT_ROWS = 1_000
 
@@ -50,6 +54,7 @@ def train(
     steps = -(-budget.n_steps // CHECKS)
     cycle_starts = dict(zip(np.cumsum((0, *CYCLES[:-1])), CYCLES, strict=True))
     best, terms, left = None, correction.warm_up_loss(), 1.0
+    warm_up, most = (TIED_WARM_UP_CHECKS, TIED_RESTRAINT) if _tied(rows.y) else (WARM_UP_CHECKS, 1)
     problem.progress.start(CHECKS, "check")
     with _borrow_loop(weights, inputs, budget) as loop:
         loop.start([*weights.values(), np.zeros(())])
@@ -57,12 +62,13 @@ def train(
         for number in range(CHECKS):
             if number in cycle_starts:
                 loop.optimizer.begin_cycle(steps * cycle_starts[number])
-            loop.model.restraint.assign(_restraint(left, len(rows.y)))
+            loop.model.restraint.assign(most * _restraint(left, len(rows.y)))
             mean_loss, weights = _run(loop, terms, folds.batches(steps * budget.batch_size))
             now = Checkpoint(number, weights, folds.predict(weights, inputs))
-            if number + 1 >= WARM_UP_CHECKS:
+            if number + 1 >= warm_up:
                 if problem.k_neighbors:
-                    correction.update(now.predicted, MIN_SCALE_AT_FIRST * MIN_SCALE_DECAY**number)
+                    floor = MIN_SCALE_AT_FIRST * MIN_SCALE_DECAY ** (number + 1 - warm_up)
+                    correction.update(now.predicted, floor)
                 terms = correction.row_loss()
             left = unexplained(rows.y, now.predicted, terms.weight)
             best = min(best or now, now, key=lambda check: _error(terms, loss, check.predicted))
@@ -99,6 +105,11 @@ def _run(loop: CompiledLoop, terms: RowLoss, order: np.ndarray) -> tuple[float, 
         raise ValueError("Training diverged: the loss is not finite. Look for extreme labels.")
     pairs = zip(loop.model.trainable_variables, weights, strict=True)
     return total / order.size, {variable.name: weight[0] for variable, weight in pairs}
+
+
+def _tied(y: np.ndarray) -> bool:
+    distance = np.minimum(abs(y - np.median(y)), WILD_LABEL)
+    return bool(np.median(distance) < TIED * distance.mean())
 
 
 def _restraint(left: float, n_rows: int) -> float:

@@ -1,5 +1,7 @@
 """Keras models and optimizers, built through scikeras."""
 
+import json
+import re
 import threading
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -52,6 +54,24 @@ def build_model(
     if shapes not in ((2,), (2, 1)):
         raise ValueError(f"model must give one value a row, but 2 rows gave the shape {shapes}.")
     return model
+
+
+def architecture(model: Any) -> str | None:
+    """Describe a model so that equal descriptions mean equal arithmetic.
+
+    A model with any Python code of the user's in it has no such description.
+    """
+    try:
+        config = keras.saving.serialize_keras_object(model)
+        text = json.dumps(config | {"compile_config": None})
+    except (NotImplementedError, TypeError):  # a layer of the user's that cannot be saved
+        return None
+    if re.search(r'"module": (null|"(?!keras[."]))|"class_name": "(Lambda|function)"', text):
+        return None
+    # Keras numbers its default names through the process, so each build has other ones.
+    for number, part in enumerate([model, *model.layers]):
+        text = text.replace(json.dumps(part.name), f"<{number}>")
+    return re.sub(r'"input_layer(_\d+)?"|"shared_object_id": \d+', "", text)
 
 
 def make_optimizer(optimizer: Any, learning_rate: float | None) -> Any:

@@ -188,7 +188,9 @@ class CorrectedMLPRegressor(CorrectedRegressor):
         n_earlier = len(self.history_["loss"]) if problem.warm else 0
         vars(self).update(self._fitted_network(trained.weights))
         self.best_epoch_ = trained.best_epoch and n_earlier + trained.best_epoch - 1
-        self._resume, self._keras_model = trained.resume, trained.model
+        self._resume = trained.resume
+        if self.model:
+            self._keras_model = self._rebuilt_model()
 
     def _predict(self, X: np.ndarray) -> np.ndarray:
         scaling, weights = self._scaling, self.network_["weights"]

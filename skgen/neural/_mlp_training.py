@@ -1,6 +1,6 @@
 """Training of one network under the thesis' loss."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -12,7 +12,7 @@ from .._loss import row_loss
 from .._neighborhoods import make_objective
 from ._dense import block_rows, forward, glorot_weights, in_blocks
 from ._keras_callbacks import KerasCallbacks
-from ._keras_models import build_model, dense_model, keras_predict, make_optimizer
+from ._keras_models import architecture, build_model, dense_model, keras_predict, make_optimizer
 from ._loop import CompiledLoop, Shape, borrow, capacity, power_of_two
 from ._tensorflow import keras
 from ._validation_scores import EarlyStopping, ValidationScores
@@ -31,7 +31,6 @@ class Trained(NamedTuple):
     weights: list[np.ndarray]
     best_epoch: int | None
     resume: dict[str, Any]  # what a warm start goes on from, besides the weights
-    model: Any  # the Keras model, if it is the user's
 
 
 def train(
@@ -55,7 +54,7 @@ def train(
                 "dropout_state": [variable.numpy() for variable in _seed_variables(loop.model)],
             }
         best_epoch = epochs.stopping.best_epoch if epochs.stopping else None
-        return Trained(loop.model.get_weights(), best_epoch, resume, estimator.model and loop.model)
+        return Trained(loop.model.get_weights(), best_epoch, resume)
 
 
 @contextmanager
@@ -67,24 +66,27 @@ def _started_loop(
     batch_size = min(int(estimator.batch_size), power_of_two(max(n_rows, 32)))
     shape = Shape(capacity(n_rows, n_features), n_features, N_TERMS, N_CONSTANTS, batch_size)
     optimizer = make_optimizer(estimator.optimizer, estimator.learning_rate)
+    design: Hashable | None
     if estimator.model is None:
         layers = estimator._dense_layers()
-        builder = partial(dense_model, **layers)
-        key = (shape, tuple(layers.items()), type(optimizer), _describe(optimizer))
+        model, design = None, tuple(layers.items())
         weights = glorot_weights([n_features, *layers["hidden_layer_sizes"], 1], rng)
     else:
-        builder, key, weights = estimator.model, None, []
+        model = build_model(estimator.model, n_features, problem.seed, optimizer)
+        design, weights = architecture(model), model.get_weights()
+        optimizer = getattr(model, "optimizer", None) or optimizer
 
     def make() -> CompiledLoop:
-        model = build_model(builder, n_features, problem.seed, optimizer)
-        if getattr(model, "optimizer", None) is None:
-            model.compile(optimizer)
-        return CompiledLoop(model, model.optimizer, row_loss, shape)
+        built = model or build_model(partial(dense_model, **layers), n_features, problem.seed)
+        built.compile(optimizer)
+        return CompiledLoop(built, built.optimizer, row_loss, shape)
 
-    with borrow(key, make) as loop:
+    rate = optimizer.get_config()["learning_rate"]
+    # A schedule or an optimizer of the user's may depend on more than its configuration.
+    shared = design and isinstance(rate, float) and optimizer.__module__.startswith("keras.")
+    with borrow((shape, design, _describe(optimizer)) if shared else None, make) as loop:
         seeds = [rng.integers(2**31, size=2) for _ in _seed_variables(loop.model)]
-        weights, state = weights or loop.model.get_weights(), None
-        rate = (optimizer if key else loop.optimizer).get_config()["learning_rate"]
+        state = None
         if problem.warm:
             resume = estimator._resume
             weights, rng.bit_generator.state = estimator.network_["weights"], resume["shuffle"]
