@@ -62,6 +62,22 @@ def test_fused_loss_is_the_literal_one(loss):
     assert_allclose(sums[0] / len(y), expected, rtol=1e-9)
 
 
+def test_sharing_subtrees_changes_no_loss():
+    X, y = make_table(64)
+    table = machine.Table.of(X, make_objective(Rows(X, y, np.ones(64)), 3, "huber", 4.0))
+    parts = [program for _, program in random_programs(12, 3)]
+    programs = [["sub", *a, *b] for a in parts for b in parts] + parts + [[1], [0.5]]
+
+    def losses(batch):
+        sums = np.zeros((3, len(batch.results)))
+        add_losses(batch, table, 0, 64, np.arange(0), sums)
+        return sums[0]
+
+    together = compiled(programs, 3)
+    assert len(together.code) < sum(map(len, parts)) + len(programs)
+    assert_array_equal(losses(together), [losses(compiled([p], 3))[0] for p in programs])
+
+
 def test_sample_of_rows_has_the_asked_size_and_no_favourites():
     y = np.linspace(0, 1, 300)
     rows = Rows(y[:, None], y, np.ones(300))

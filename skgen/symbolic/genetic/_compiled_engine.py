@@ -12,12 +12,13 @@ from ._population import Breeding, Population
 from ._variation import breed
 
 MEMORY_SLOTS = 2**16
+BATCH_NODES = 100_000  # bounds the registers that shared subtrees take
 WORK_PER_CALL = 10**9  # nodes times rows; Ctrl-C is only noticed between calls
 WORK_PER_THREAD = 10**6  # less than this takes longer to hand over than to do
 
 
 class CompiledEngine:
-    """Breeds the programs that gplearn would, and evaluates a repeated program once."""
+    """Breeds the programs that gplearn would, and evaluates a repeated program or subtree once."""
 
     def __init__(
         self,
@@ -64,8 +65,9 @@ class CompiledEngine:
                 add_losses(batch, table, start, min(start + step, n_rows), seeds[part], sums)
             return sums[0] / (sums[1] if len(seeds) else table.n_rows)
 
-        mean_length = len(population.codes) / (len(population.starts) - 1)
-        n_parts = min(self._n_threads, int(len(chosen) * mean_length * n_rows / WORK_PER_THREAD))
+        n_nodes = len(chosen) * len(population.codes) // (len(population.starts) - 1)
+        n_threads = min(self._n_threads, n_nodes * n_rows // WORK_PER_THREAD)
+        n_parts = min(max(n_threads, -(-n_nodes // BATCH_NODES)), len(chosen))
         if n_parts <= 1:
             return evaluate(slice(None))
         bounds = np.linspace(0, len(chosen), n_parts + 1).astype(int)

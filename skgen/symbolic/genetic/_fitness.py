@@ -56,43 +56,87 @@ def fingerprints(population: Population) -> np.ndarray:
 
 
 @kernel
-def translate(
+def _merge_subtrees(
     population: Population, chosen: np.ndarray, arity: np.ndarray, n_columns: int
 ) -> Batch:
-    """Turn the chosen programs into machine code.
-
-    Column ``j`` stays in register ``j``. Each level of the stack has two registers after those,
-    so that an instruction never writes where it reads.
-    """
-    codes, bounds = population.codes, population.starts
-    n_nodes = 0
+    """List each distinct subtree once, as an instruction whose operands are earlier ones."""
+    codes, bounds, bits = population.codes, population.starts, population.values.view(np.uint64)
+    most = n_columns
     for program in chosen:
-        n_nodes += bounds[program + 1] - bounds[program]
-    code, constants = np.zeros((n_columns + n_nodes, 4), np.int32), np.zeros(n_columns + n_nodes)
+        most += bounds[program + 1] - bounds[program]
+    code, constants = np.zeros((most, 4), np.int32), np.zeros(most)
     starts, results = np.zeros(len(chosen) + 2, np.int64), np.empty(len(chosen), np.int64)
     for j in range(n_columns):
-        code[j, OP], code[j, OUT], code[j, A] = LOAD, j, j
-    stack = np.empty(n_nodes, np.int32)
-    at = starts[1] = n_registers = n_columns
+        code[j, OP], code[j, A] = LOAD, j
+    index, stack = np.zeros(2 * most, np.int32), np.empty(most, np.int32)  # 0 is a free slot
+    at = starts[1] = n_columns
     for i, program in enumerate(chosen):
         depth = 0
         for node in range(bounds[program + 1] - 1, bounds[program] - 1, -1):
-            op = codes[node]
+            op, a, b, value = np.int64(codes[node]), 0, 0, population.values[node]
             if op < CONSTANT:
                 stack[depth] = -2 - op
+                depth += 1
+                continue
+            if op == CONSTANT:
+                op = FILL
             else:
-                if op == CONSTANT:
-                    code[at, OP], constants[at] = FILL, population.values[node]
-                else:
-                    code[at, OP], code[at, A] = op, stack[depth - 1]
-                    depth -= arity[op]
-                    code[at, B] = stack[depth]
-                out = n_columns + 2 * depth
-                stack[depth] = code[at, OUT] = out + (code[at, B] == out)
-                n_registers = max(n_registers, out + 2)
+                a, b = stack[depth - 1], stack[depth - arity[op]]
+                depth -= arity[op]
+            key = _scramble(np.uint64((np.int64(a) << 34) + (np.int64(b) << 6) + op) ^ bits[node])
+            slot = np.int64(key >> np.uint64(33)) * len(index) >> 31
+            while index[slot]:
+                twin = index[slot]
+                same_operands = code[twin, A] == a and code[twin, B] == b
+                if code[twin, OP] == op and same_operands and constants[twin] == value:
+                    break
+                slot = slot + 1 if slot + 1 < len(index) else 0
+            if not index[slot]:
+                code[at, OP], code[at, A], code[at, B], constants[at] = op, a, b, value
+                index[slot] = at
                 at += 1
+            stack[depth] = index[slot]
             depth += 1
         starts[i + 2], results[i] = at, stack[0]
+    return Batch(code[:at], constants[:at], starts, results, np.empty((0, 0)))
+
+
+@kernel
+def translate(
+    population: Population, chosen: np.ndarray, arity: np.ndarray, n_columns: int
+) -> Batch:
+    """Turn the chosen programs into machine code that computes a shared subtree once.
+
+    A value's register is taken over after its last reader, so few are in use at a time.
+    """
+    code, constants, starts, results, _ = _merge_subtrees(population, chosen, arity, n_columns)
+    readers = np.zeros(len(code), np.int64)
+    readers[:n_columns] = 1  # never released
+    for step in range(n_columns, len(code)):
+        readers[code[step, A]] += 1
+        readers[code[step, B]] += 1
+    for result in results:
+        readers[result] += 1
+    free, n_free, n_registers = np.empty(len(code), np.int32), 0, n_columns
+    for j in range(n_columns):
+        code[j, OUT] = j
+    for i in range(len(results)):
+        for step in range(starts[i + 1], starts[i + 2]):
+            if n_free:
+                n_free -= 1
+                code[step, OUT] = free[n_free]
+            else:
+                code[step, OUT] = n_registers
+                n_registers += 1
+            for field in A, B:
+                source = code[step, field]
+                code[step, field] = free[n_free] = code[source, OUT]
+                readers[source] -= 1
+                n_free += readers[source] == 0
+        source = results[i]
+        results[i] = free[n_free] = code[source, OUT]
+        readers[source] -= 1
+        n_free += readers[source] == 0
     return Batch(code, constants, starts, results, aligned(n_registers + 1, STRIDE))
 
 
