@@ -167,7 +167,7 @@ class CorrectedEnsembleRegressor(CorrectedRegressor):
         budget = choose_budget(len(problem.train.y))
         budget = budget._replace(n_steps=max(1, round(budget.n_steps * self.effort)))
         best, correction = train(problem, budget, self.loss, groups, _fitted_weights)
-        vars(self).update(_fitted_weights(best.weights))
+        self.__dict__ |= _fitted_weights(best.weights)
         self.best_check_ = best.number
         self.wrong_label_share_ = float(correction.wrong_shares.sum())
         self._calibration = calibrate(

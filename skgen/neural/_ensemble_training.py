@@ -1,6 +1,7 @@
 """Training of the packed networks, steered by their out-of-fold predictions."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -73,7 +74,7 @@ def train(
             left = unexplained(rows.y, now.predicted, terms.weight)
             best = min(best or now, now, key=lambda check: _error(terms, loss, check.predicted))
             values = _history(problem, now)
-            if problem.progress.record(lambda w=weights: snapshot(w), loss=mean_loss, **values):
+            if problem.progress.record(partial(snapshot, weights), loss=mean_loss, **values):
                 break
     assert best is not None
     correction.update(best.predicted)

@@ -34,7 +34,7 @@ def calibrate(
     size = abs(rows.y - predicted)
     clipped = np.minimum(size, np.quantile(size, TAIL, method="lower")) + MIN_SPREAD
     levels, spreads = by_level(predicted, clipped, np.mean)
-    calibration = {"levels": levels, "spreads": spreads, "ratios": {}}
+    calibration: dict[str, Any] = {"levels": levels, "spreads": spreads, "ratios": {}}
     size *= _gain_of_averaging(rows, size, weights)
     spread = _spread(calibration, predicted)
     calibration["ratios"]["alone"] = _distribution(size / spread, rows.weight)

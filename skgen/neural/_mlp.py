@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -186,7 +186,7 @@ class CorrectedMLPRegressor(CorrectedRegressor):
 
         trained = train(self, problem, self._fitted_network)
         n_earlier = len(self.history_["loss"]) if problem.warm else 0
-        vars(self).update(self._fitted_network(trained.weights))
+        self.__dict__ |= self._fitted_network(trained.weights)
         self.best_epoch_ = trained.best_epoch and n_earlier + trained.best_epoch - 1
         self._resume = trained.resume
         if self.model:
@@ -210,7 +210,7 @@ class CorrectedMLPRegressor(CorrectedRegressor):
     def _dense_layers(self) -> dict[str, Any]:
         """Return the arguments of the built-in network's builder, as plain values."""
         sizes = np.atleast_1d(self.hidden_layer_sizes).tolist()
-        if not all(isinstance(size, Integral) and size > 0 for size in sizes):
+        if not all(isinstance(size, int) and size > 0 for size in sizes):
             raise ValueError(
                 f"hidden_layer_sizes must be positive integers, got {self.hidden_layer_sizes!r}."
             )

@@ -62,7 +62,8 @@ def first_weights(
 ) -> dict[str, np.ndarray]:
     """Draw the weights of members that all predict 0."""
     m, width, d = budget.n_members, budget.width, padded_width(n_features)
-    weights = {"scale": np.tile(np.arange(d)[:, None] < n_features, (m, 1, 1))}
+    weights: dict[str, np.ndarray] = {}
+    weights["scale"] = np.tile(np.arange(d)[:, None] < n_features, (m, 1, 1))
     fan_in = d
     if d <= MAX_EMBEDDED_FEATURES:
         spread = np.geomspace(*WAVE_FREQUENCIES, N_WAVES)[:, None]

@@ -46,7 +46,9 @@ class RowLoss(NamedTuple):
     curvature: np.ndarray
 
 
-def by_level(predicted: np.ndarray, size: np.ndarray, average: Any) -> tuple[np.ndarray, ...]:
+def by_level(
+    predicted: np.ndarray, size: np.ndarray, average: Any
+) -> tuple[np.ndarray, np.ndarray]:
     """Bin the rows by their prediction; return each bin's middle and its `average` of `size`."""
     n_bins = int(np.clip(len(size) // MIN_LEVEL_ROWS, 1, MAX_LEVELS))
     bins = np.array_split(np.argsort(predicted), n_bins)
