@@ -1,45 +1,39 @@
 """Approximate neighbours of a large table, from a faiss index that is tuned to a set recall."""
 
 import math
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import faiss
 import numpy as np
 
+from ._batches import in_batches, single_threads
+
 PROBE_ROWS = 400  # whose exact neighbours tune the index
 CELL_RECALL = 0.95
 RECALL = 0.92
 REFINE_FACTORS = (2, 4, 8)
-CELLS_PER_CALL = 200_000  # of the queries; Ctrl-C is only noticed between calls
+CELLS_PER_BATCH = 100_000  # of the queries
 
 
 def approximate_neighbors(candidates: np.ndarray, queries: np.ndarray, k: int) -> np.ndarray:
     """Return the positions of about the `k` nearest candidates to each query, nearest first."""
     candidates, queries = candidates.astype(np.float32), queries.astype(np.float32)
-    # One OpenMP thread for each fixed batch makes the result the same on any number of cores.
-    pool = ThreadPoolExecutor(
-        faiss.omp_get_max_threads(), initializer=faiss.omp_set_num_threads, initargs=(1,)
-    )
-    try:
+    with single_threads(faiss.omp_set_num_threads) as pool:
         index, cells = pool.submit(_tuned_index, candidates, k).result()
-        # Queries of one cell visit the same lists, which then stay in the cache.
-        order = np.argsort(pool.submit(cells.assign, queries, 1).result().ravel(), kind="stable")
-        batches = np.array_split(order, -(-queries.size // CELLS_PER_CALL))
+    step = max(1, CELLS_PER_BATCH // queries.shape[1])
+    batches = partial(in_batches, batch_size=step, set_threads=faiss.omp_set_num_threads)
 
-        def search(batch: np.ndarray) -> np.ndarray:
-            found = index.search(queries[batch], k)[1]
-            short = (found < 0).any(axis=1)  # an outlier's cells may hold fewer than k rows
-            if short.any():
-                found[short] = faiss.knn(queries[batch[short]], candidates, k)[1]
-            return found
+    def search(batch: np.ndarray) -> np.ndarray:
+        found = index.search(batch, k)[1]
+        short = (found < 0).any(axis=1)  # an outlier's cells may hold fewer than k rows
+        if short.any():
+            found[short] = faiss.knn(batch[short], candidates, k)[1]
+        return found
 
-        result = np.empty((len(queries), k), dtype=np.int32)
-        for batch, found in zip(batches, pool.map(search, batches), strict=True):
-            result[batch] = found
-        return result
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+    # Queries of one cell visit the same lists, which then stay in the cache.
+    cell = batches(partial(cells.assign, k=1), queries, np.arange(len(queries)))
+    return batches(search, queries, np.argsort(cell.ravel(), kind="stable"))
 
 
 def _tuned_index(points: np.ndarray, k: int) -> tuple[Any, Any]:

@@ -1,15 +1,19 @@
 """Each row's nearest other rows."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 from sklearn.neighbors import NearestNeighbors
 
+from ._batches import in_batches
+
 MAX_PAIRS = 500_000_000
 TREE_COLUMNS = 7  # beyond this, matrix products are faster than a tree
 MAX_EXACT_ROWS = 50_000  # beyond this, only a tree of few columns is fast enough
 LARGE_TREE_COLUMNS = 5
-QUERY_ROWS = 10_000  # at a time, as Ctrl-C is only noticed between calls
+TREE_BATCH, PRODUCT_BATCH = 2048, 512
 GRID = 2.0**30
 
 
@@ -43,18 +47,14 @@ def _without_surplus_copies(points: np.ndarray, most: int) -> np.ndarray:
 def _search(candidates: np.ndarray, queries: np.ndarray, k: int) -> np.ndarray:
     large = len(candidates) > MAX_EXACT_ROWS
     if candidates.shape[1] <= (LARGE_TREE_COLUMNS if large else TREE_COLUMNS):
-        tree, found = KDTree(candidates), np.empty((len(queries), k), dtype=np.int32)
+        tree = KDTree(candidates)
         # In the tree's own order, one query leaves the next one's rows in the cache.
         order = (tree if len(candidates) == len(queries) else KDTree(queries)).indices
-        for batch in np.array_split(order, -(-len(order) // QUERY_ROWS)):
-            found[batch] = tree.query(queries[batch], k)[1]
-        return found
+        return in_batches(lambda batch: tree.query(batch, k)[1], queries, order, TREE_BATCH)
     if large:
         from ._approximate_search import approximate_neighbors
 
         return approximate_neighbors(candidates, queries, k)
-    # With more queries than candidates, scikit-learn splits the queries among its threads, and
-    # ties then fall the same way for any number of threads.
-    padded = np.vstack([queries, queries[:1]])
     index = NearestNeighbors(n_neighbors=k, algorithm="brute").fit(candidates)
-    return index.kneighbors(padded, return_distance=False)[:-1]
+    search = partial(index.kneighbors, return_distance=False)
+    return in_batches(search, queries, np.arange(len(queries)), PRODUCT_BATCH)
