@@ -193,10 +193,11 @@ def _draw_seed(random_state: int | np.random.RandomState | None) -> int:
 
 def _check_scaled_alike(scaling: Scaling, val: Rows) -> None:
     """Catch an ``X_val`` that went past the scaler of a plain Pipeline."""
-    was_scaled = np.median(abs(scaling.x_mean)) <= 1
-    if was_scaled and np.median(abs(np.median(val.X, axis=0))) > UNSCALED_DISTANCE:
+    was_scaled = np.median(abs(scaling.x_mean)) <= 1 and scaling.x_scale.min() < 2
+    if was_scaled and np.median(np.median(abs(val.X), axis=0)) > UNSCALED_DISTANCE:
         raise ValueError(
-            "X_val is on another scale than X. A plain Pipeline hands X_val to its last step "
-            "untransformed: use make_standardized_pipeline, or enable metadata routing and pass "
+            f"Most of X_val lies over {UNSCALED_DISTANCE} standard deviations from X, so it seems "
+            "to be on another scale. A plain Pipeline hands X_val to its last step untransformed: "
+            "use make_standardized_pipeline, or enable metadata routing and pass "
             "transform_input=['X_val'] to the Pipeline."
         )

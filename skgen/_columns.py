@@ -7,9 +7,13 @@ import pandas as pd
 from sklearn.utils import check_array
 
 MISSING = "missing"
-_NUMBER_KINDS = {"floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty"}
-_DATE_KINDS = {"datetime64", "datetime", "date"}
-_DURATION_KINDS = {"timedelta64", "timedelta"}
+NUMBER, DATE, DURATION, CATEGORY = "number", "date", "duration", "category"
+_KINDS = {  # of pandas' inferred types
+    **dict.fromkeys(["floating", "integer", "mixed-integer-float", "decimal", "boolean"], NUMBER),
+    **dict.fromkeys(["datetime64", "datetime", "date", "period"], DATE),
+    **dict.fromkeys(["timedelta64", "timedelta", "time"], DURATION),
+}
+MOSTLY = 0.9
 _DAY = pd.Timedelta(days=1)
 
 
@@ -28,24 +32,50 @@ def as_table(X: Any) -> np.ndarray | pd.DataFrame:
     return check_array(X, dtype=np.float64, order="C", ensure_all_finite=False, input_name="X")
 
 
-def is_categorical(column: pd.Series) -> bool:
-    """Tell text and categories from numbers, booleans, dates and durations."""
-    return _kind(column) not in _NUMBER_KINDS | _DATE_KINDS | _DURATION_KINDS
+def kind_of(column: pd.Series) -> str:
+    """Tell numbers, dates and durations from each other, and from text and categories."""
+    if column.isna().all():
+        return NUMBER
+    return _KINDS.get(pd.api.types.infer_dtype(column, skipna=True), CATEGORY)
 
 
-def as_numbers(column: pd.Series, name: str | int) -> np.ndarray:
+def kind_of_text(column: pd.Series) -> str:
+    """Tell whether text mostly spells numbers or ISO dates."""
+    text = column.dropna().astype(str)
+    sample = text[:: max(1, len(text) // 1000)]
+    for kind in NUMBER, DATE:
+        if _parse(sample, kind).notna().mean() >= MOSTLY:
+            return kind
+    return CATEGORY
+
+
+def as_numbers(column: pd.Series, kind: str, name: str | int) -> np.ndarray:
     """Return float64 values, with NaN where one is missing, and dates as days since 1970."""
-    kind = _kind(column)
-    if kind == "empty":
+    present, found = column.notna().to_numpy(), kind_of(column)
+    if not present.any():
         return np.full(len(column), np.nan)
-    if kind in _DATE_KINDS:
-        column = (pd.to_datetime(column, utc=True) - pd.Timestamp(0, unit="s", tz="UTC")) / _DAY
-    elif kind in _DURATION_KINDS:
-        column = pd.to_timedelta(column) / _DAY
-    try:
-        return pd.to_numeric(column).to_numpy(dtype=np.float64, na_value=np.nan)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"Column {name!r} held numbers or dates at fit, but: {error}") from error
+    if found not in (kind, CATEGORY):
+        raise ValueError(f"Column {name!r} held a {kind} in each row at fit, but now a {found}.")
+    values = _parse(column, kind).to_numpy(dtype=np.float64, na_value=np.nan)
+    unread = np.flatnonzero(np.isnan(values) & present)
+    if len(unread):
+        raise ValueError(
+            f"Column {name!r} holds {kind}s, but has {column.iloc[unread[0]]!r} in row "
+            f"{unread[0]}. Make that a missing value, or give the column the category dtype."
+        )
+    return values
+
+
+def _parse(column: pd.Series, kind: str) -> pd.Series:
+    if kind == NUMBER:
+        return pd.to_numeric(column, errors="coerce")
+    if kind == DURATION:
+        spans = column.map(str, na_action="ignore") if column.dtype == object else column
+        return pd.to_timedelta(spans, errors="coerce") / _DAY
+    if isinstance(column.dtype, pd.PeriodDtype):
+        column = column.dt.to_timestamp()
+    dates = pd.to_datetime(column, utc=True, errors="coerce", format="ISO8601")
+    return (dates - pd.Timestamp(0, unit="s", tz="UTC")) / _DAY
 
 
 def as_labels(column: pd.Series) -> np.ndarray:
@@ -58,7 +88,3 @@ def as_labels(column: pd.Series) -> np.ndarray:
 
 def _label(value: Any) -> str:
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
-
-
-def _kind(column: pd.Series) -> str:
-    return "empty" if column.isna().all() else pd.api.types.infer_dtype(column, skipna=True)

@@ -37,9 +37,14 @@ def nearest_neighbors(points: np.ndarray, k: int) -> np.ndarray:
     return found[~surplus].reshape(n, k)
 
 
+def row_fingerprints(points: np.ndarray) -> np.ndarray:
+    """Hash each row to 64 bits."""
+    return pd.util.hash_pandas_object(pd.DataFrame(points, copy=False), index=False).to_numpy()
+
+
 def _without_surplus_copies(points: np.ndarray, most: int) -> np.ndarray:
     """Keep `most` copies of a row: no index can prune among copies, so they cost their square."""
-    fingerprint = pd.util.hash_pandas_object(pd.DataFrame(points, copy=False), index=False)
+    fingerprint = pd.Series(row_fingerprints(points))
     copy_number = fingerprint.groupby(fingerprint, sort=False).cumcount().to_numpy()
     return np.flatnonzero(copy_number < most).astype(np.int32)
 

@@ -3,13 +3,14 @@
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 from sklearn import get_config
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metaestimators import available_if
 
+from ._base import CorrectedRegressor
 from ._standardizer import Standardizer
+from .symbolic._base import ProgramRegressor
 
 
 class StandardizedPipeline(Pipeline):
@@ -18,43 +19,40 @@ class StandardizedPipeline(Pipeline):
     Build one with :func:`make_standardized_pipeline`.
     """
 
-    def fit(
-        self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None, **params: Any
-    ) -> Self:
-        """Fit all steps.
+    def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
+        """Fit all steps; if that fails, they stay as they were.
 
         Parameters
         ----------
         X, y : array-like
             The table, as :class:`Standardizer` takes it, and its labels.
-        sample_weight : array-like of shape (n_samples,), default=None
-            Goes to both the standardizer and the regressor.
         **params : dict
-            Go to the regressor, with or without the prefix ``regressor__``: ``groups``, ``X_val``,
-            ``y_val`` and so on. ``X_val`` is first transformed like `X`.
+            Go to the regressor, with or without the prefix ``regressor__``. ``sample_weight`` also
+            goes to the standardizer, and ``X_val`` is first transformed like `X`.
 
         Returns
         -------
         self
-            The fitted pipeline.
+            The fitted pipeline. The warm start of a corrected estimator keeps the first scaling.
         """
-        last = f"{self.steps[-1][0]}__"
-        params = {name.removeprefix(last): value for name, value in params.items()}
-        if sample_weight is not None:
-            params["sample_weight"] = sample_weight
-        routing = get_config()["enable_metadata_routing"]
-        head_params = {name: params.pop(name) for name in list(params) if "__" in name}
-        if params.get("sample_weight") is not None:
-            for name, step in self.steps[:-1]:
-                if isinstance(step, Standardizer):
-                    key = "sample_weight" if routing else f"{name}__sample_weight"
-                    head_params.setdefault(key, params["sample_weight"])
-        if params.get("X_val") is not None and "X_val" not in (self.transform_input or ()):
-            head = clone(Pipeline(self.steps[:-1])).fit(X, y, **head_params)
-            params["X_val"] = head.transform(params["X_val"])
-        if not routing:
-            params = {last + name: value for name, value in params.items()}
-        super().fit(X, y, **(head_params | params))
+        name, regressor = self.steps[-1]
+        params = {key.removeprefix(f"{name}__"): value for key, value in params.items()}
+        head = Pipeline(self.steps[:-1])
+        before = [(step, dict(_state(step))) for _, step in head.steps if _state(step)]
+        continues = isinstance(regressor, CorrectedRegressor) and regressor._can_continue()
+        if isinstance(regressor, ProgramRegressor) and len(head) == 1 and self.memory is None:
+            regressor._upstream = head[0] if isinstance(head[0], Standardizer) else None
+        try:
+            if continues and hasattr(head, "n_features_in_"):
+                regressor.fit(head.transform(X), y, **self._with_scaled_val(head, params))
+            else:
+                self._fit_all(X, y, params)
+        except BaseException:
+            for step, state in before:
+                step.__dict__ = state
+            raise
+        finally:
+            _state(regressor).pop("_upstream", None)
         self._keep_one_reference()
         return self
 
@@ -62,6 +60,28 @@ class StandardizedPipeline(Pipeline):
     def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
         """Transform `X`, and return the regressor's intervals for it."""
         return self[-1].predict_interval(self[:-1].transform(X), coverage=coverage)
+
+    def _fit_all(self, X: Any, y: Any, params: dict[str, Any]) -> None:
+        routing = get_config()["enable_metadata_routing"]
+        head_params = {key: params.pop(key) for key in list(params) if "__" in key}
+        if params.get("sample_weight") is None:
+            params.pop("sample_weight", None)
+        else:
+            for name, step in self.steps[:-1]:
+                if isinstance(step, Standardizer):
+                    key = "sample_weight" if routing else f"{name}__sample_weight"
+                    head_params.setdefault(key, params["sample_weight"])
+        if params.get("X_val") is not None and "X_val" not in (self.transform_input or ()):
+            head = clone(Pipeline(self.steps[:-1])).fit(X, y, **head_params)
+            params = self._with_scaled_val(head, params)
+        if not routing:
+            params = {f"{self.steps[-1][0]}__{key}": value for key, value in params.items()}
+        super().fit(X, y, **(head_params | params))
+
+    @staticmethod
+    def _with_scaled_val(head: Pipeline, params: dict[str, Any]) -> dict[str, Any]:
+        X_val = params.get("X_val")
+        return params if X_val is None else params | {"X_val": head.transform(X_val)}
 
     def _keep_one_reference(self) -> None:
         """Keep the smallest sample, so that ``reference_size=0`` on either step keeps no rows."""

@@ -1,5 +1,6 @@
 """The transformer that turns a mixed table into standardized numbers."""
 
+import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +11,17 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ._columns import as_labels, as_numbers, as_table, is_categorical
+from ._columns import (
+    CATEGORY,
+    MISSING,
+    MOSTLY,
+    NUMBER,
+    as_labels,
+    as_numbers,
+    as_table,
+    kind_of,
+    kind_of_text,
+)
 from ._reference import reference_sample
 from ._saving import VersionedStateMixin
 from ._scaling import column_moments, standardize
@@ -23,7 +34,8 @@ class Standardizer(VersionedStateMixin, TransformerMixin, BaseEstimator):
     Numbers, booleans, dates (as days since 1970) and durations (as days) keep one column each,
     and a missing value becomes the column's mean. Text and category columns follow them, with one
     0/1 column for each frequent value; a missing value is a category, and a rare or new one is 0
-    in all of them. Every column then gets mean 0 and variance 1. A constant column is always 0.
+    in all of them. Text with too many values for that is read as numbers or ISO dates if it spells
+    them. Every column then gets mean 0 and variance 1. A constant column is always 0.
 
     Parameters
     ----------
@@ -38,8 +50,10 @@ class Standardizer(VersionedStateMixin, TransformerMixin, BaseEstimator):
     ----------
     mean_, scale_ : ndarray of shape (n_features_out,)
         Output is ``(encoded - mean_) / scale_``; the scale of a constant column is infinite.
+    kinds_ : list of str
+        How each input column is read: "number", "date", "duration" or "category".
     numeric_columns_ : ndarray
-        Positions of the input columns that are read as numbers.
+        Positions of the input columns that are not categories.
     categories_ : dict
         The encoded values, as text, for the position of each other input column that has any.
     reference_ : dict or None
@@ -128,25 +142,40 @@ class Standardizer(VersionedStateMixin, TransformerMixin, BaseEstimator):
 
     def _choose_columns(self, table: np.ndarray | pd.DataFrame, used: Any) -> None:
         self.categories_: dict[int, np.ndarray] = {}
-        categorical = np.zeros(table.shape[1], dtype=bool)
+        self.kinds_ = [NUMBER] * table.shape[1]
         if isinstance(table, pd.DataFrame):
-            categorical[:] = [is_categorical(column) for _, column in table.items()]
-            for j in np.flatnonzero(categorical):
-                counts = pd.Series(as_labels(table.iloc[used, j])).value_counts().sort_index()
-                frequent = counts[counts > 1].nlargest(self.max_categories)
-                if len(frequent):
-                    self.categories_[int(j)] = frequent.index.sort_values().to_numpy(dtype=object)
-        self.numeric_columns_ = np.flatnonzero(~categorical)
+            self.kinds_ = [kind_of(column) for _, column in table.items()]
+            for j in range(table.shape[1]):
+                if self.kinds_[j] == CATEGORY:
+                    self._choose_categories(j, table.iloc[used, j])
+        self.numeric_columns_ = np.flatnonzero(np.array(self.kinds_) != CATEGORY)
         width = len(self.numeric_columns_) + sum(map(len, self.categories_.values()))
         if width == 0:
             raise ValueError("X has no usable column: all are text in which no value repeats.")
         check_shape(len(table), width, "X, once encoded,")
 
+    def _choose_categories(self, j: int, column: pd.Series) -> None:
+        counts = pd.Series(as_labels(column)).value_counts().sort_index()
+        frequent = counts[counts > 1].nlargest(self.max_categories)
+        covered = frequent.drop(MISSING, errors="ignore").sum() / max(1, column.count())
+        if covered < MOSTLY and not isinstance(column.dtype, pd.CategoricalDtype):
+            self.kinds_[j] = kind_of_text(column)
+        if self.kinds_[j] != CATEGORY:
+            return
+        if len(frequent):
+            self.categories_[j] = frequent.index.sort_values().to_numpy(dtype=object)
+        else:
+            message = f"Column {column.name!r} is left out: it is text in which no value repeats."
+            warnings.warn(message, stacklevel=2)
+
     def _encode(self, table: np.ndarray | pd.DataFrame) -> np.ndarray:
         names = getattr(self, "feature_names_in_", range(table.shape[1]))
-        if isinstance(table, pd.DataFrame) or len(self.numeric_columns_) < table.shape[1]:
+        if isinstance(table, pd.DataFrame) or set(self.kinds_) != {NUMBER}:
             frame = pd.DataFrame(table)
-            parts = [as_numbers(frame.iloc[:, j], names[j]) for j in self.numeric_columns_]
+            parts = [
+                as_numbers(frame.iloc[:, j], self.kinds_[j], names[j])
+                for j in self.numeric_columns_
+            ]
             if self.categories_:
                 labels = np.column_stack([as_labels(frame.iloc[:, j]) for j in self.categories_])
                 encoder = OneHotEncoder(

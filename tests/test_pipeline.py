@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
 from sklearn.base import clone
+from sklearn.ensemble import BaggingRegressor
 from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.model_selection import GridSearchCV
@@ -89,15 +90,21 @@ def test_list_of_mixed_rows_keeps_its_numbers():
 
 def test_identifier_column_adds_nothing():
     n = 100_000
-    frame = pd.DataFrame({"x": np.arange(n), "id": np.arange(n).astype(str)})
-    frame["zone"] = (np.arange(n) % 5000).astype(str)
+    frame = pd.DataFrame({"x": np.arange(n), "id": [f"row {i}" for i in range(n)]})
+    frame["zone"] = [f"zone {i % 5000}" for i in range(n)]
     step = Standardizer(reference_size=0)
-    assert step.fit_transform(frame).shape == (n, 1 + 64)
+    with pytest.warns(UserWarning, match="'id' is left out"):
+        assert step.fit_transform(frame).shape == (n, 1 + 64)
     assert len(pickle.dumps(step)) < 10_000
 
 
 @pytest.mark.parametrize(
-    ("column", "cause"), [([1, np.inf], "'a' of X contains infinity"), (["1", "x"], "'a' held")]
+    ("column", "cause"),
+    [
+        ([1, np.inf], "'a' of X contains infinity"),
+        (["1", "x"], "'a' holds numbers, but has 'x' in row 1"),
+        (pd.to_datetime(["2020", "2021"]), "now a date"),
+    ],
 )
 def test_bad_column_is_named(column, cause):
     step = Standardizer().fit(pd.DataFrame({"a": [1.0, 2.0]}))
@@ -134,11 +141,12 @@ def test_validation_rows_are_scaled_like_the_training_rows(routing, prefix):
     assert_allclose(model.history_["val_mae"], expected, rtol=1e-6)
 
 
-def test_plain_pipeline_cannot_score_unscaled_validation_rows():
+@pytest.mark.parametrize("X", [1e4 + X, 1e4 * X])
+def test_plain_pipeline_cannot_score_unscaled_validation_rows(X):
     pipeline = make_pipeline(StandardScaler(), quick(SYMBOLIC))
     last = pipeline.steps[-1][0]
     with pytest.raises(ValueError, match="make_standardized_pipeline"):
-        pipeline.fit(1e4 + X, y, **{f"{last}__X_val": 1e4 + X, f"{last}__y_val": y})
+        pipeline.fit(X, y, **{f"{last}__X_val": X, f"{last}__y_val": y})
 
 
 def test_groups_and_intervals_pass_through():
@@ -168,3 +176,47 @@ def test_search_over_regressors_and_k():
     pipeline = make_standardized_pipeline(quick(SYMBOLIC))
     search = GridSearchCV(pipeline, grid, scoring=GeneralizationScorer(), error_score="raise")
     assert len(set(search.fit(X, y).cv_results_["mean_test_score"])) == 3
+
+
+DAYS = pd.Series(pd.date_range("2020-01-01", periods=50))
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        np.arange(50).astype(str),
+        DAYS.dt.strftime("%Y-%m-%d"),
+        DAYS.dt.to_period("D"),
+        [datetime.time(8, minute) for minute in range(50)],
+    ],
+)
+def test_ordered_values_in_any_spelling_keep_their_order(column):
+    result = Standardizer().fit_transform(pd.DataFrame({"a": column}))
+    assert_allclose(result, StandardScaler().fit_transform(np.arange(50.0)[:, None]), atol=1e-9)
+
+
+def test_stray_text_among_numbers_is_named():
+    frame = pd.DataFrame({"a": [*X[:-1, 0], "?"], "b": X[:, 1]})
+    with pytest.raises(ValueError, match=r"'a' holds numbers, but has '\?' in row 119"):
+        Standardizer().fit(frame)
+
+
+def test_failed_fit_keeps_the_pipeline():
+    pipeline = make_standardized_pipeline(quick(SYMBOLIC)).fit(X, y)
+    before = pipeline.predict(X)
+    with pytest.raises(ValueError, match="NaN"):
+        pipeline.fit(10 * X, np.nan * y)
+    assert_array_equal(pipeline.predict(X), before)
+
+
+def test_warm_start_keeps_the_first_scaling():
+    model = quick("CorrectedMLPRegressor", warm_start=True)
+    pipeline = make_standardized_pipeline(model).fit(X, y)
+    before, part = pipeline.predict(X), X[:, 2] > 0
+    model.set_params(epochs=1, learning_rate=1e-9)
+    assert_allclose(pipeline.fit(X[part], y[part]).predict(X), before, atol=1e-5)
+
+
+def test_bagging_a_regressor_without_weights():
+    pipeline = make_standardized_pipeline(KNeighborsRegressor())
+    assert BaggingRegressor(pipeline, random_state=0).fit(X, y).score(X, y) > 0.7

@@ -63,7 +63,9 @@ def test_report_and_scorer_equal_the_literal_formulas(loss, weighted):
     report = generalization_report(model, *TRAIN, *TEST, loss=loss, **weights)
     for name, value in literal_scores(model, loss=loss, **weights).items():
         assert_allclose(getattr(report, name), value, rtol=1e-9)
-    pipeline = make_standardized_pipeline(Ridge()).fit(*TRAIN, weights.get("train_weight"))
+    pipeline = make_standardized_pipeline(Ridge()).fit(
+        *TRAIN, sample_weight=weights.get("train_weight")
+    )
     assert_scorer_is_literal(pipeline, loss, **weights)
 
 

@@ -51,11 +51,11 @@ def headline(comparisons: pd.DataFrame) -> str:
 def _describe(row: Any) -> str:
     if not row.pairs:
         return f"no seed has a result for both it and {row.control}."
-    unit = row.control_median or np.nan
+    unit, form = (row.control_median, "+.1%") if row.control_median else (1, "+.3g")
     finding = "no clear difference from" if row.verdict == "unclear" else f"{row.verdict} than"
-    interval = f"95% CI {row.ci_low / unit:+.1%} to {row.ci_high / unit:+.1%}, "
+    interval = f"95% CI {row.ci_low / unit:{form}} to {row.ci_high / unit:{form}}, "
     return (
-        f"{finding} {row.control}; test MAE {row.difference / unit:+.1%} "
+        f"{finding} {row.control}; test MAE {row.difference / unit:{form}} "
         f"({interval if np.isfinite(row.ci_low) else ''}Holm p = {row.wilcoxon_holm_p:.2g})"
         + (f", on only {row.pairs} of {row.pairs + row.lost} seeds" if row.lost else "")
     )

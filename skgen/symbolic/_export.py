@@ -44,7 +44,7 @@ def export_sympy(model: Any) -> Any:
         raise TypeError(f"export_sympy needs a symbolic estimator, not {type(last).__name__}.")
     check_is_fitted(last)
     program, names = last.program_, last._column_names()
-    if before:
+    if before and not (last._origin and len(before) == 1):
         step = before[0]
         if len(before) > 1 or not isinstance(step, Standardizer):
             raise TypeError(

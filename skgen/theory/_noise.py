@@ -33,6 +33,7 @@ TRUSTED_COLUMNS = 5
 TRUSTED_ROWS = 1000
 MIN_NEIGHBORS = 12
 BLOCK_ROWS = 1000
+JITTER_SEED = 0x5EED_0F_7135  # not a small one, with which a user may have drawn the noise itself
 
 
 class NoiseEstimate(NamedTuple):
@@ -94,7 +95,7 @@ def _fits(Z: np.ndarray, y: np.ndarray) -> Iterator[tuple[np.ndarray, csr_array]
     local = main[:MAX_LOCAL_COLUMNS]
     points = Z[:, local[_largest(joint_importance[local], len(local))]]
     # Without it, tied rows would all get the same few neighbours, after a quadratic search.
-    points = points + np.random.default_rng(0).normal(scale=1e-6, size=points.shape)
+    points = points + np.random.default_rng(JITTER_SEED).normal(scale=1e-6, size=points.shape)
     for d in range(1, len(local) + 1):
         k = max(MIN_NEIGHBORS, 2 * comb(d + 2, 2))
         if k < n:

@@ -15,7 +15,7 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
-from skgen import export_sympy, make_standardized_pipeline
+from skgen import Standardizer, export_sympy, make_standardized_pipeline
 from skgen.symbolic import _operators
 from skgen.symbolic._operators import GPLEARN_OPERATORS, OPERATORS
 from skgen.symbolic._program import as_text, evaluate
@@ -153,3 +153,14 @@ def test_other_models_are_refused():
         export_sympy(make_pipeline(PCA(), quick(SYMBOLIC)).fit(X, y))
     with pytest.raises(NotFittedError):
         export_sympy(quick(SYMBOLIC))
+
+
+def test_pipeline_formulas_are_in_the_callers_names_and_units():
+    frame = pd.DataFrame({"city": ["a", "b"] * 60, "x1": X[:, 0], "x0": 1 + abs(y)})
+    target = 9.81 * frame["x1"] / frame["x0"] ** 2
+    pipeline = make_standardized_pipeline(quick(FORMULA)).fit(frame, target)
+    assert pipeline[-1].formula_ == str(export_sympy(pipeline).evalf(3)) == "9.81*x1/x0**2"
+    pipeline = make_standardized_pipeline(quick(SYMBOLIC)).fit(frame, 3 * frame["x1"])
+    assert_allclose(eval(pipeline[-1].formula_, dict(frame)), pipeline.predict(frame))
+    plain = make_pipeline(Standardizer(), quick(SYMBOLIC)).fit(X, y)
+    assert_allclose(values(export_sympy(plain), X), plain.predict(X))

@@ -135,6 +135,23 @@ def test_undefined_rows_are_reported():
         copy.copy(model).predict([[1.0, 1.0], [-1.0, 1.0]])
 
 
+def test_no_explosion_just_beyond_a_heavy_tail():
+    generator = np.random.default_rng(2)
+    x = generator.lognormal(0, 1, (2100, 1))
+    y = x[:, 0] ** 1.5 * generator.lognormal(0, 0.3, 2100)
+    model = fitted(x[:100], y[:100], generations=100)
+    assert np.mean(abs(model.predict(x[100:]) - y[100:])) < 0.5 * np.mean(abs(y - np.median(y)))
+
+
+def test_copies_of_rows_are_no_evidence():
+    y = X[:40, 0] + np.random.default_rng(1).normal(0, 0.3, 40)
+    assert fitted(np.repeat(X[:40], 30, axis=0), np.repeat(y, 30), generations=20).size_ <= 5
+
+
+def test_max_size_counts_the_finished_formula():
+    assert fitted(X, X[:, 0] * X[:, 1], max_size=3).formula_ == "x0*x1"
+
+
 coefficients = st.sampled_from([0.3, 0.7, 1.0, 2.0, -0.4, -1.1])
 powers = st.sampled_from([1.0, 1.0, 2.0, -1.0, 0.5, 3.0, -1.5, 0.7])
 columns = st.builds(Factor, st.just(expression.COLUMN), st.integers(0, 1), powers)

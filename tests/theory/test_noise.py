@@ -83,3 +83,10 @@ def test_a_model_that_beats_the_local_fits_bounds_the_noise():
     assert result.bias_squared == pytest.approx(0)
     with pytest.warns(UserWarning, match="noise=0.1 is too high"):
         assert decompose(X, y, KnowsTheWave(), noise=0.1).noise == 0.1
+
+
+def test_noise_drawn_from_a_common_seed():
+    x = np.repeat(np.arange(10.0), 200)
+    y = 2 * x + np.random.default_rng(0).normal(size=2000)
+    result = bias_variance_decomposition(LinearRegression(), x[:, None], y, random_state=0)
+    assert result.noise == pytest.approx(1, rel=0.15)

@@ -9,13 +9,14 @@ import numpy as np
 
 from ..._base import Problem, hold_out
 from ..._loss import Objective
+from ..._neighbor_search import row_fingerprints
 from ..._neighborhoods import make_objective
 from ..._validation import Rows
 from .._program import Program, evaluate
 from ._expression import GROUP, Factor, Sum, Term, scaled, used_columns
 from ._features import Columns
 from ._finishing import as_program, in_units, with_unit_coefficients
-from ._intervals import data_box, signed_box
+from ._intervals import data_box
 from ._search import Candidate, Search
 from ._tape import Recorder
 from ._task import Task
@@ -26,7 +27,8 @@ SEARCH_ROWS = 4000
 HELD_OUT_ROWS = 10_000
 WILD = 10  # standard deviations
 POLISH_WORK = 100_000  # steps times rows, for each stage of one formula's last fit
-SAFE_STRETCH = 5
+PLAUSIBLE = 5  # the stretch of a box that nearly all new rows fall in
+LEVEL_ROWS = 10
 NEAR_ONE = 0.02
 UNIT_WORTH = 10  # the deviance that may be lost to make a coefficient 1
 ROUND_DIGITS = 12
@@ -56,12 +58,14 @@ class Workbench:
         train, scaling, k = problem.train, problem.scaling, problem.k_neighbors
         self._y_scale, self._shift = scaling.y_scale, scaling.y_mean / scaling.y_scale
         self._X = problem.given.weighted().X
-        self._box, self._safe_box = signed_box(self._X), data_box(self._X, SAFE_STRETCH)
+        self._box, self._safe_box = data_box(self._X), data_box(self._X, PLAUSIBLE)
         self._objective = self._uncentred(make_objective(train, k, loss, max_ratio))
-        n = len(train.y)
-        seen, held_out = np.arange(n), np.arange(0)
+        distinct, weight = _without_copies(train)
+        train = train._replace(weight=weight)
+        seen, held_out, n = distinct, distinct[:0], len(distinct)
         if n >= MIN_ROWS_TO_HOLD_OUT:
-            seen, held_out = hold_out(n, max(HELD_OUT, 1 - SEARCH_ROWS / n), problem.seed)
+            parts = hold_out(n, max(HELD_OUT, 1 - SEARCH_ROWS / n), problem.seed)
+            seen, held_out = (distinct[part] for part in parts)
             held_out = held_out[:: -(-len(held_out) // HELD_OUT_ROWS)]
         # A wild label adds the same huge loss to every formula, which would hide their differences.
         tame = train.weight / np.maximum(abs(train.y) / WILD, 1) ** 3
@@ -87,6 +91,7 @@ class Workbench:
     ) -> tuple[list[Entry], int]:
         """Return the front, with constants fitted on all rows, and the position of the pick."""
         front = self.search.front
+        self._caution = PICK_CAUTION * self._unevenness(self.search.best)
         used = sorted({j for candidate in front for j in used_columns(candidate.formula)})
         scaled_task, raw_task = (
             Task(self._X, self._objective, self._box, unit, used)
@@ -107,7 +112,7 @@ class Workbench:
         try:
             val_mae, score = self._judge(candidate)
             loss, formula = scaled_task.polish(candidate.formula, steps)
-            if not self.search.is_calm(formula):
+            if not self.search.probes.find_calm(formula, loss):
                 return None
             formula = self._plainer(self._in_units(formula), loss, raw_task, steps)
         except (ArithmeticError, ValueError):  # a constant overflows in the caller's units
@@ -128,7 +133,7 @@ class Workbench:
         follow the noise in the centroids.
         """
         program = self.draft(candidate.formula)
-        val_mae, score = np.nan, PICK_CAUTION * candidate.cost
+        val_mae, score = np.nan, self._caution * candidate.cost
         floor = self._task.floor ** (1 / self._task.power)
         for rows, votes in (self._seen, 1), (self._held_out, HELD_OUT_VOTES):
             if len(rows.y):
@@ -138,6 +143,18 @@ class Workbench:
                 if rows is self._held_out:
                     val_mae = np.average(error, weights=self._held_out_weight)
         return val_mae, score
+
+    def _unevenness(self, candidate: Candidate) -> float:
+        """Return how much the noise gathers in a few rows, where chance gains are then larger.
+
+        It is 1 for the same noise at every level of the prediction.
+        """
+        X, y, _ = self._seen
+        predicted = evaluate(self.draft(candidate.formula), X) / self._y_scale
+        error = abs(predicted - y)[np.argsort(predicted)] + self._task.floor
+        n_levels = int(np.clip(len(y) // LEVEL_ROWS, 1, LEVEL_ROWS))
+        noise = np.array([np.median(part) for part in np.array_split(error, n_levels)])
+        return float(np.mean(noise**2) / np.mean(noise) ** 2)
 
     def _plainer(self, formula: Sum, loss: float, raw_task: Task, steps: int) -> Sum:
         """Drop coefficients that are nearly 1, if the fit barely suffers."""
@@ -157,6 +174,19 @@ class Workbench:
         return objective._replace(
             y_true=objective.y_true + self._shift, centroid=objective.centroid + self._shift
         )
+
+
+def _without_copies(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+    """Return the positions of the distinct rows, and weights in which they stand for their copies.
+
+    A copy is no new evidence, and would leak into the held-out rows. But where equal features come
+    with different labels, equal rows are repeated measurements, and all stay.
+    """
+    features = row_fingerprints(rows.X)
+    _, first, group = np.unique(features, return_index=True, return_inverse=True)
+    if (rows.y != rows.y[first][group]).any():
+        return np.arange(len(group)), rows.weight
+    return np.sort(first), np.bincount(group, rows.weight)[group]
 
 
 def _typical_size(X: np.ndarray) -> np.ndarray:

@@ -27,24 +27,20 @@ from .._machine import (
 
 HUGE = 1e150
 MAX_SWING = 400  # radians; a faster wave is only a source of random numbers
-EDGE_ROWS = 2
 
 
-def data_box(X: np.ndarray, stretch: float = 1.0) -> np.ndarray:
-    """Return each column's range ``(d, 2)``, widened by how sparse the rows are at its ends."""
-    rank = min(EDGE_ROWS, len(X) - 1)
+def data_box(X: np.ndarray, stretch: float = 1.0, rank: int = 2) -> np.ndarray:
+    """Return each column's range ``(d, 2)``, widened by how sparse the rows are at its ends.
+
+    Each end moves by `stretch` times its distance from the `rank`-th row, but stays on its side
+    of 0.
+    """
+    rank = min(rank, len(X) - 1)
     edges = np.partition(X, [0, rank, -1 - rank, -1], axis=0)
     low, high = edges[0], edges[-1]
-    wider = low - stretch * (edges[rank] - low), high + stretch * (high - edges[-1 - rank])
-    return np.column_stack(wider)
-
-
-def signed_box(X: np.ndarray) -> np.ndarray:
-    """Return the widened range, but keep each column on its side of 0."""
-    box, low, high = data_box(X), X.min(axis=0), X.max(axis=0)
-    box[:, 0] = np.where(low >= 0, np.maximum(box[:, 0], low / 2), box[:, 0])
-    box[:, 1] = np.where(high <= 0, np.minimum(box[:, 1], high / 2), box[:, 1])
-    return box
+    lower, higher = low - stretch * (edges[rank] - low), high + stretch * (high - edges[-1 - rank])
+    lower = np.where(low >= 0, np.maximum(lower, low / 2), lower)
+    return np.column_stack([lower, np.where(high <= 0, np.minimum(higher, high / 2), higher)])
 
 
 @kernel

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, Self
 
@@ -28,7 +29,7 @@ GENERATIONS_AFTER_EXACT = 15  # to shorten a formula that fits to round-off
 class CorrectedFormulaRegressor(ProgramRegressor):
     """Search for a short formula with fitted constants, under the neighbourhood-corrected loss.
 
-    The formula is built on the caller's uncentred columns, so fit it on raw data to find a law.
+    The formula is built on the caller's uncentred columns, also in the standardized pipeline.
     It has no pole inside the range of the training rows. The search sees four fifths of the rows,
     4,000 at most; others help to pick a size, and the constants are then fitted on all.
 
@@ -139,6 +140,12 @@ class CorrectedFormulaRegressor(ProgramRegressor):
         from ._front import Workbench
 
         allowed = self._operator_filter()
+        self._note_origin()
+        given, val = (
+            rows and rows._replace(X=self._callers_columns(rows.X))
+            for rows in (problem.given, problem.given_val)
+        )
+        problem = replace(problem, given=given or problem.given, given_val=val)
         bench = Workbench(problem, self.loss, self.max_ratio, allowed)
         with thread_map(self.n_jobs) as (map_threads, _):
             self._search(bench, problem, map_threads)
@@ -162,8 +169,9 @@ class CorrectedFormulaRegressor(ProgramRegressor):
         problem.progress.start(self.generations, "generation")
         for generation in range(1, self.generations + 1):
             share = min(1, max(generation / self.generations, spent) / FULL_SIZE_AT)
-            size = FIRST_SIZE + int(share * (self.max_size - FIRST_SIZE))
-            search.step(min(size, int(self.max_size)), map_threads)
+            size = FIRST_SIZE + int(share * max(0, self.max_size - FIRST_SIZE))
+            # The search counts a coefficient that may turn out to be 1, and take no nodes.
+            search.step(min(size, int(self.max_size) + 2), map_threads)
             started = started or time.perf_counter()  # the first generation may have compiled
             best, scores = search.best, {}
             if val is not None:

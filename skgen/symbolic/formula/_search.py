@@ -13,7 +13,8 @@ from ._expression import Measures, Sum, Term, measure, simplify
 from ._features import Columns, Pool
 from ._growth import grown
 from ._moves import changed, tidied
-from ._task import Task, evaluate_formula
+from ._probes import Probes
+from ._task import Task
 
 PARENTS = 12  # of a generation
 GROWN = 4  # children of each parent, from score tests
@@ -23,8 +24,6 @@ KEPT = 3  # formulas of each size
 NEAR = 1.5  # a formula is kept only within this factor of the smaller ones' loss
 SMALL = 24  # nodes; laws are this small, so such formulas get a fixed share of the effort
 SLACK = 16  # nodes by which the search looks beyond its best formula, or beyond the limit
-PROBE_ROWS = 1024
-MAX_SWELL = 4  # ranges of the labels, around their middle
 
 # What each part of a formula must save in deviance.
 NODE_COST = 1.0
@@ -53,11 +52,7 @@ class Search:
         self.task, self.columns, self.allowed = task, columns, allowed
         self._rng, self.pool = Random(seed), Pool(task, columns)
         self.tried: set[int] = set()
-        generator, y = np.random.default_rng(seed), task.table.terms[Y_TRUE]
-        ends = columns.X[generator.integers(len(columns.X), size=(2, PROBE_ROWS))]
-        share = generator.random((PROBE_ROWS, 1))
-        self._probes = np.ascontiguousarray((ends[0] + share * (ends[1] - ends[0])).T)
-        self._middle, self._reach = (y.max() + y.min()) / 2, MAX_SWELL * (np.ptp(y) + 1e-6)
+        self.probes, y = Probes(task, columns.X, seed), task.table.terms[Y_TRUE]
         loss, constant, _ = task.fit((Term(float(np.median(y))),))
         self._archive = {1: [self.candidate(constant, measure(constant), loss)]}
 
@@ -111,14 +106,6 @@ class Search:
         cost = self.cost(measures)
         score = self.task.deviance(loss) + cost
         return Candidate(score, loss, cost, measures.size, measures.shape, formula)
-
-    def is_calm(self, formula: Sum) -> bool:
-        """Tell whether a formula stays near the labels between the rows.
-
-        Intervals rule out a pole, but not a spike such as ``x / (x**2 + 1e-9)``.
-        """
-        values = evaluate_formula(formula, self._probes, self.task.box)
-        return values is not None and abs(values - self._middle).max() <= self._reach
 
     def _goals(self, max_size: int) -> list[float]:
         """Return the score that a new formula of each size must beat to be kept."""
@@ -198,7 +185,7 @@ class _Family:
             if (
                 child.size <= self._max_size
                 and child.score < score_goal
-                and search.is_calm(formula)
+                and search.probes.find_calm(formula, loss)
             ):
                 self.children.append(child)
             limit, reach = self._rng.choice((0.05, 0.2, 1.0)), self._rng.choice((0.03, 0.1, 0.25))

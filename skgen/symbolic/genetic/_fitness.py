@@ -73,7 +73,7 @@ def _merge_subtrees(
     for i, program in enumerate(chosen):
         depth = 0
         for node in range(bounds[program + 1] - 1, bounds[program] - 1, -1):
-            op, a, b, value = np.int64(codes[node]), 0, 0, population.values[node]
+            op, a, b, value = int(codes[node]), 0, 0, population.values[node]
             if op < CONSTANT:
                 stack[depth] = -2 - op
                 depth += 1

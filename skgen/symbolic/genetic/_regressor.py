@@ -203,6 +203,7 @@ class CorrectedSymbolicRegressor(ProgramRegressor):
 
     def _train(self, problem: Problem, **fit_params: Any) -> None:
         functions = self._read_function_set(problem.warm)
+        self._note_origin()
         self._given_names = self._read_feature_names()
         names = [*GPLEARN_OPERATORS, *self._custom]
         objective = make_objective(problem.train, problem.k_neighbors, self.loss, self.max_ratio)
@@ -269,6 +270,9 @@ class CorrectedSymbolicRegressor(ProgramRegressor):
 
     def _describe_standardized(self, program: Program) -> dict[str, Any]:
         x_mean, x_scale, y_mean, y_scale = self._scaling
+        if self._origin is not None:
+            x_mean = self._callers_columns(x_mean)
+            x_scale = x_scale * np.where(np.isinf(x_scale), 1, self._origin["scale"])
         program = on_standardized_columns(program, x_mean, x_scale)
         restore: Program = [] if (y_mean, y_scale) == (0, 1) else ["add", y_mean, "mul", y_scale]
         return self._describe(restore + program)

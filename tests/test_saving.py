@@ -1,0 +1,80 @@
+"""Models saved by each release must open in all later ones."""
+
+import io
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+import skgen
+from skgen._saving import FORMAT_VERSION
+
+from .estimators import NAMES, make_table, quick
+
+SAVED = Path(__file__).parent / "saved"
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+
+
+def table():
+    x = np.linspace(0.5, 3, 60)
+    frame = pd.DataFrame({"x": x, "z": np.cos(7 * x), "kind": ["a", "b", "c"] * 20})
+    return frame, x**2 + frame["z"].to_numpy() + (frame["kind"] == "a").to_numpy()
+
+
+def outputs(pipeline):
+    frame, y = table()
+    results = [pipeline.predict(frame), [skgen.GeneralizationScorer()(pipeline, frame, y + 1)]]
+    if hasattr(pipeline, "predict_interval"):
+        results.append(pipeline.predict_interval(frame).ravel())
+    return np.concatenate(results)
+
+
+def save_current_format():
+    """Write the file for a new format version; never run it again for a released one."""
+    models = [skgen.make_standardized_pipeline(quick(name)).fit(*table()) for name in NAMES]
+    content = pickle.dumps([(model, outputs(model)) for model in models], protocol=4)
+    (SAVED / f"format_{FORMAT_VERSION}.pkl").write_bytes(content)
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_saved_models_open_and_predict(version):
+    saved = pickle.loads((SAVED / f"format_{version}.pkl").read_bytes())
+    assert [type(model[-1]).__name__ for model, _ in saved] == NAMES
+    for model, expected in saved:
+        assert_allclose(outputs(model), expected, rtol=1e-9)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_state_is_arrays_and_names(name):
+    class Listing(pickle.Unpickler):
+        def find_class(self, module, class_name):
+            if not module.startswith("numpy"):
+                found.add(class_name)
+            return super().find_class(module, class_name)
+
+    found, model = set(), quick(name)
+    if "warm_start" in model.get_params():
+        model.set_params(warm_start=True)
+    Listing(io.BytesIO(pickle.dumps(skgen.make_standardized_pipeline(model).fit(*table())))).load()
+    assert found == {name, "Standardizer", "StandardizedPipeline"}
+
+
+def test_later_format_is_refused():
+    state = skgen.Standardizer().__getstate__() | {"_format_version": FORMAT_VERSION + 1}
+    with pytest.raises(ValueError, match="Upgrade skgen"):
+        skgen.Standardizer().__setstate__(state)
+
+
+@settings(max_examples=10)
+@given(st.sampled_from(NAMES), st.integers(0, 2**16), st.integers(25, 60), st.integers(2, 5))
+def test_pickle_predicts_the_same(name, seed, n_rows, protocol):
+    model = quick(name, random_state=seed).fit(*make_table(n_rows, seed=seed))
+    rows, _ = make_table(seed=seed + 1)
+    assert_array_equal(
+        pickle.loads(pickle.dumps(model, protocol)).predict(rows), model.predict(rows)
+    )
