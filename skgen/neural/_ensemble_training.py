@@ -77,7 +77,7 @@ def train(
             if problem.progress.record(partial(snapshot, weights), loss=mean_loss, **values):
                 break
     assert best is not None
-    correction.update(best.predicted)
+    correction.conclude(best.predicted)
     return best, correction
 
 

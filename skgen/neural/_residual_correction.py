@@ -112,6 +112,17 @@ class ResidualCorrection:
             damped = squared * (nu + 1) / (nu + squared / usual**2)
             usual = np.sqrt(np.average(damped, weights=trusted)) + MIN_SCALE
 
+    def conclude(self, predicted: np.ndarray) -> None:
+        """Judge the labels by the final predictions, after fitting a line from those to them.
+
+        On a noisy table a single member is too bold, which makes right labels look wrong.
+        """
+        self.update(predicted)
+        _, y, weight = self._rows
+        root = np.sqrt(weight * self.trust)
+        design = np.column_stack([np.ones_like(predicted), predicted])
+        self.update(design @ np.linalg.lstsq(design * root[:, None], y * root)[0])
+
     def trust_of_others(self, y: np.ndarray, predicted: np.ndarray) -> np.ndarray:
         """Judge labels that took no part in the fit, at the table's usual scale."""
         return self._posterior(abs(y - predicted), self._usual_scale, self._label_densities(y))[0]
