@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn import get_config
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.utils import check_random_state
@@ -152,7 +153,9 @@ class CorrectedRegressor(
         self.k_neighbors_ = k = usable_neighbors(self.k_neighbors, len(index))
         self.reference_ = reference_sample(rows, self.reference_size)
         earlier = self.history_ if warm else {}
-        metadata = {} if sample_weight is None else {"sample_weight": sample_weight}
+        # With routing on, scikit-learn refuses metadata that no callback has asked for.
+        weighted = sample_weight is not None and not get_config()["enable_metadata_routing"]
+        metadata = {"sample_weight": sample_weight} if weighted else {}
         data = {"X": X, "y": y, "metadata": metadata}
         progress = Progress(self, data, scaling.y_scale, BASE_LOSSES[self.loss].power, earlier)
         self._train(

@@ -2,6 +2,7 @@
 
 import _thread
 import gc
+import inspect
 import pickle
 import random
 import subprocess
@@ -15,7 +16,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
-from sklearn.callback import ScoringMonitor
+from sklearn.callback import FitCallback, ScoringMonitor
 from sklearn.ensemble import BaggingRegressor, StackingRegressor, VotingRegressor
 from sklearn.exceptions import DataConversionWarning
 from sklearn.linear_model import Ridge
@@ -279,7 +280,7 @@ def test_verbose_prints_progress(model, capsys):
     assert all(type(model).__name__ in line and "loss" in line for line in lines)
 
 
-class AfterSteps:
+class AfterSteps(FitCallback):
     """A scikit-learn callback that acts once some steps are done."""
 
     def __init__(self, n_steps, action):
@@ -306,11 +307,16 @@ def test_callback_stops_the_fit(model):
 
 
 def test_scoring_monitor_sees_each_step(model):
-    monitor = ScoringMonitor(scoring="r2")
-    model.set_callbacks(monitor).fit(X, y)
-    scores = monitor.get_logs().data_as_pandas["r2"]
+    scores = []
+
+    def score(estimator, X, y, sample_weight=None):
+        scores.append(estimator.score(X, y))
+        return {"r2": scores[-1]}
+
+    argument = next(iter(inspect.signature(ScoringMonitor).parameters))  # renamed in 1.10
+    model.set_callbacks(ScoringMonitor(**{argument: score})).fit(X, y)
     assert len(scores) == len(model.history_["loss"]) + 1
-    assert scores.notna().all()
+    assert scores[0] <= scores[-1] == model.score(X, y)
 
 
 def test_interrupt_stops_the_fit_and_keeps_the_model(model):

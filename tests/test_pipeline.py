@@ -13,7 +13,6 @@ from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsRegressor
-from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skgen import GeneralizationScorer, Standardizer, make_standardized_pipeline
@@ -124,8 +123,18 @@ def test_weights_reach_both_steps(key):
 def test_unusable_weights_are_an_error():
     with pytest.raises(TypeError, match="sample_weight"):
         make_standardized_pipeline(KNeighborsRegressor()).fit(X, y, sample_weight=abs(y))
-    with config_context(enable_metadata_routing=True), pytest.raises(UnsetMetadataPassedError):
-        make_standardized_pipeline(Ridge()).fit(X, y, sample_weight=abs(y))
+    with config_context(enable_metadata_routing=True):
+        undecided = make_standardized_pipeline(Ridge().set_fit_request(sample_weight=None))
+        with pytest.raises(UnsetMetadataPassedError):
+            undecided.fit(X, y, sample_weight=abs(y))
+
+
+def test_routed_weights_reach_a_corrected_estimator():
+    expected = make_standardized_pipeline(quick(SYMBOLIC)).fit(X, y, sample_weight=y**2).predict(X)
+    with config_context(enable_metadata_routing=True):
+        pipeline = make_standardized_pipeline(quick(SYMBOLIC).set_fit_request(sample_weight=True))
+        assert_array_equal(pipeline.fit(X, y, sample_weight=y**2).predict(X), expected)
+    assert not np.allclose(pipeline.fit(X, y).predict(X), expected)
 
 
 @pytest.mark.parametrize(("routing", "prefix"), [(False, ""), (False, "regressor__"), (True, "")])
@@ -142,11 +151,10 @@ def test_validation_rows_are_scaled_like_the_training_rows(routing, prefix):
 
 
 @pytest.mark.parametrize("X", [1e4 + X, 1e4 * X])
-def test_plain_pipeline_cannot_score_unscaled_validation_rows(X):
-    pipeline = make_pipeline(StandardScaler(), quick(SYMBOLIC))
-    last = pipeline.steps[-1][0]
+def test_unscaled_validation_rows_are_refused(X):
+    # What a plain Pipeline hands to its last step before scikit-learn 1.10.
     with pytest.raises(ValueError, match="make_standardized_pipeline"):
-        pipeline.fit(X, y, **{f"{last}__X_val": X, f"{last}__y_val": y})
+        quick(SYMBOLIC).fit(StandardScaler().fit_transform(X), y, X_val=X, y_val=y)
 
 
 def test_groups_and_intervals_pass_through():
