@@ -79,8 +79,10 @@ def speed() -> Iterator[Table]:
     """Time a whole fit of H3 for 500 epochs on ``concrete``, and ``predict``."""
     X, y = load_split("concrete", 0)[:2]
     ours = CorrectedMLPRegressor(H3, epochs=EPOCHS, random_state=0, **THESIS).fit(X, y)
-    theirs = MLPRegressor(H3, solver="sgd", learning_rate_init=0.01, momentum=0, batch_size=32)
-    theirs.set_params(max_iter=EPOCHS, n_iter_no_change=EPOCHS, random_state=0)
+    theirs = MLPRegressor(solver="sgd", learning_rate_init=0.01, momentum=0, batch_size=32)
+    theirs.set_params(
+        hidden_layer_sizes=H3, max_iter=EPOCHS, n_iter_no_change=EPOCHS, random_state=0
+    )
     warm = seconds(partial(ours.fit, X, y), 2)
     times = {
         "Ours, warm": warm,
