@@ -11,6 +11,7 @@ import sys
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -93,8 +94,8 @@ def cases(n: int, d: int) -> Iterator[Case]:
         return name, lambda: call(ours, X), lambda: call(peer, peers_X)
 
     for name, pair in pairs.items():
-        if n <= 200:
-            pair[0].fit(X, y)  # compiles
+        if "network" in name or n <= 200:
+            pair[0].fit(X[:200], y[:200])  # compiles; larger ensembles compile within their time
         yield both(f"`fit`: {name}", *pair, lambda model, X: model.fit(X, y))
         yield both(f"`predict`: {name}", *pair, lambda model, X: model.predict(X))
         yield both(f"`predict`, 1 row: {name}", *pair, lambda model, X: model.predict(X[:1]))
@@ -144,13 +145,13 @@ def cases(n: int, d: int) -> Iterator[Case]:
         yield both(
             "search over `k` (MLPRegressor over `alpha`)", *searches, lambda m, X: m.fit(X, y)
         )
-    yield (
-        "decomposition of Ridge, 20 rounds (mlxtend)",
-        lambda: bias_variance_decomposition(
-            Ridge(), X, y, X_test=X_test, y_test=y_test, n_rounds=20
-        ),
-        lambda: bias_variance_decomp(Ridge(), X, y, X_test, y_test, loss="mse", num_rounds=20),
-    )
+    for name, noise in ("noise given", 0.09), ("noise estimated", None):
+        options = {"X_test": X_test, "y_test": y_test, "n_rounds": 20, "noise": noise}
+        yield (
+            f"decomposition of Ridge, {name} (mlxtend)",
+            partial(bias_variance_decomposition, Ridge(), X, y, **options),
+            partial(bias_variance_decomp, Ridge(), X, y, X_test, y_test, "mse", num_rounds=20),
+        )
 
 
 def cold_starts() -> Iterator[tuple[str, float, float]]:
