@@ -5,26 +5,20 @@ the second table, which is not a timing.
 """
 
 import argparse
-import time
-from collections.abc import Callable
-from typing import Any
+from functools import partial
 
 import numpy as np
 from joblib.externals.loky import get_reusable_executor
 from sklearn.datasets import make_friedman1, make_friedman2, make_friedman3
 from sklearn.dummy import DummyRegressor
 from sklearn.ensemble import GradientBoostingRegressor, RandomForestRegressor
+from sklearn.svm import SVR
 
 from skgen.theory import bias_variance_decomposition
 
+from .timing import seconds
+
 N_ROWS = 2000
-
-
-def seconds(function: Callable[..., Any], *args: Any, **kwargs: Any) -> float:
-    """Time one call."""
-    start = time.perf_counter()
-    function(*args, **kwargs)
-    return time.perf_counter() - start
 
 
 def print_times(n_rounds: int) -> None:
@@ -44,25 +38,28 @@ def print_times(n_rounds: int) -> None:
         "Boosting, 30 trees": lambda jobs: GradientBoostingRegressor(n_estimators=30),
         "Boosting, 100 trees": lambda jobs: GradientBoostingRegressor(n_estimators=100),
         "Forest, 30 trees": lambda jobs: RandomForestRegressor(30, n_jobs=jobs),
+        "SVR, in processes": lambda jobs: SVR(),
     }
     print(f"{n_rounds} rounds, {N_ROWS:,} x 5; ratios are mlxtend's time over ours (cold / warm)\n")
     print(
-        "| Model | One fit on the table | Ours, cold | Ours, workers running "
+        "| Model | One fit on the table | Ours, cold | Ours, again "
         "| mlxtend, same table | Ratio | mlxtend, same rows a fit | Ratio |"
     )
     print("|---" * 8 + "|")
     for name, make in models.items():
-        one_fit = min(seconds(make(1).fit, X, y) for _ in range(3))
+        one_fit = min(seconds(partial(make(1).fit, X, y)) for _ in range(3))
         get_reusable_executor().shutdown()
         options = {"X_test": X_test, "y_test": y_test, "n_rounds": n_rounds, "n_jobs": 2}
         cold, warm = (
-            seconds(bias_variance_decomposition, make(1), X, y, random_state=0, **options)
+            seconds(partial(bias_variance_decomposition, make(1), X, y, random_state=0, **options))
             for _ in range(2)
         )
         cells = [name, f"{one_fit * 1000:.0f} ms", f"{cold:.1f} s", f"{warm:.1f} s"]
         for rows in (N_ROWS, half):
             data = X[:rows], y[:rows], X_test, y_test
-            peer = seconds(bias_variance_decomp, make(2), *data, "mse", n_rounds, random_seed=0)
+            peer = seconds(
+                partial(bias_variance_decomp, make(2), *data, "mse", n_rounds, random_seed=0)
+            )
             cells += [f"{peer:.1f} s", f"{peer / cold:.2f} / {peer / warm:.2f}"]
         print("| " + " | ".join(cells) + " |", flush=True)
 

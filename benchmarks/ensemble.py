@@ -1,14 +1,12 @@
 """The ensemble beside RealMLP, boosting and others, under four kinds of label noise.
 
 ``python -m benchmarks.ensemble [PART ...]``, where a part is ``accuracy``, ``labels``,
-``intervals``, ``neighbors`` or ``thesis`` (all five by default), or ``timing`` or ``scale``.
+``intervals``, ``neighbors`` or ``thesis`` (all five by default), or ``timing``.
 The peers' errors are deterministic and costly, so they are kept in ``.cache/``.
 """
 
 import json
 import logging
-import resource
-import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from itertools import product
@@ -18,7 +16,6 @@ from unittest import mock
 
 import numpy as np
 from scipy.stats import gmean
-from sklearn.datasets import make_friedman1
 from sklearn.ensemble import ExtraTreesRegressor, HistGradientBoostingRegressor
 from sklearn.metrics import average_precision_score
 from sklearn.model_selection import KFold, cross_val_predict, train_test_split
@@ -240,30 +237,7 @@ def timing() -> Iterator[Table]:
     yield ("Seconds a warm fit", ["Table", "Ours", "RealMLP", "Ratio"], rows)
 
 
-def scale() -> Iterator[Table]:
-    """Fit 100,000 and 1,000,000 rows of 20 features, with the neighbour search timed apart."""
-    X_test, y_test = make_friedman1(10_000, 20, random_state=1)
-    search, searches, rows = _residual_correction.nearest_neighbors, [], []
-
-    def timed_search(points: np.ndarray, k: int) -> np.ndarray:
-        start = time.perf_counter()
-        found = search(points, k)
-        searches.append(time.perf_counter() - start)
-        return found
-
-    for n_rows in 100_000, 1_000_000:
-        model = CorrectedEnsembleRegressor(random_state=0)
-        X, y = make_friedman1(n_rows, 20, noise=1, random_state=0)
-        with mock.patch.object(_residual_correction, "nearest_neighbors", timed_search):
-            total = seconds(partial(model.fit, X, y))
-        gigabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-        error = np.mean(abs(model.predict(X_test) - y_test))
-        rows.append([f"{n_rows:,}", total - searches[-1], searches[-1], gigabytes, error])
-    header = ["Rows", "Seconds without the search", "Search", "Peak GB", "MAE from the truth"]
-    yield ("Friedman-1 with noise of 1", header, rows)
-
-
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
-    parts = [accuracy, labels, intervals, neighbors, thesis, timing, scale]
+    parts = [accuracy, labels, intervals, neighbors, thesis, timing]
     run_parts(__doc__, parts, n_default=5)

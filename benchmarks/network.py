@@ -1,12 +1,11 @@
 """One network beside stock scikeras and scikit-learn's MLPRegressor.
 
 ``python -m benchmarks.network [PART ...]``, where a part is ``speed`` (the default), ``defaults``,
-``correction``, ``stopping`` or ``scale``.
+``correction`` or ``stopping``.
 """
 
 import argparse
 import os
-import resource
 import subprocess
 import sys
 import warnings
@@ -17,7 +16,6 @@ from typing import Any
 
 import numpy as np
 from scipy.stats import gmean, wilcoxon
-from sklearn.datasets import make_friedman1
 from sklearn.neural_network import MLPRegressor
 from threadpoolctl import threadpool_limits
 
@@ -154,17 +152,5 @@ def stopping() -> Iterator[Table]:
     yield ("Stopping on P over stopping on the error", header, rows)
 
 
-def scale() -> Iterator[Table]:
-    """Fit 5 epochs without the neighbour search, which has its own benchmark."""
-    model, rows = CorrectedMLPRegressor(k_neighbors=0, epochs=5, random_state=0), []
-    model.fit(*make_friedman1(100, 20))
-    for n_rows in 100_000, 1_000_000:
-        X, y = make_friedman1(n_rows, 20, noise=1, random_state=0)
-        times = seconds(partial(model.fit, X, y)), seconds(partial(model.predict, X))
-        gigabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-        rows.append([f"{n_rows:,}", *times, gigabytes])
-    yield ("20 features", ["Rows", "Seconds to fit", "To predict", "Peak GB"], rows)
-
-
 if __name__ == "__main__":
-    run_parts(__doc__, [speed, defaults, correction, stopping, scale], n_default=1)
+    run_parts(__doc__, [speed, defaults, correction, stopping], n_default=1)

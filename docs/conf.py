@@ -16,12 +16,13 @@ html_show_copyright = False
 exclude_patterns = ["_build"]
 default_role = "literal"
 myst_heading_anchors = 3
+myst_enable_extensions = ["dollarmath"]
 napoleon_use_ivar = True
 autodoc_typehints = "none"
 autodoc_default_options = {
     "members": True,
     "inherited-members": "BaseEstimator,Pipeline,RegressorMixin,TransformerMixin,tuple",
-    "exclude-members": "set_fit_request,set_score_request,set_predict_request",
+    "exclude-members": "get_metadata_routing,set_output,set_fit_request,set_score_request",
 }
 templates_path = ["_templates"]
 sphinx_gallery_conf = {

@@ -14,6 +14,7 @@ TREE_COLUMNS = 7  # beyond this, matrix products are faster than a tree
 MAX_EXACT_ROWS = 50_000  # beyond this, only a tree of few columns is fast enough
 LARGE_TREE_COLUMNS = 5
 TREE_BATCH, PRODUCT_BATCH = 2048, 512
+HASH_CELLS = 2**16
 GRID = 2.0**30
 
 
@@ -39,7 +40,12 @@ def nearest_neighbors(points: np.ndarray, k: int) -> np.ndarray:
 
 def row_fingerprints(points: np.ndarray) -> np.ndarray:
     """Hash each row to 64 bits."""
-    return pd.util.hash_pandas_object(pd.DataFrame(points, copy=False), index=False).to_numpy()
+    odd = np.random.default_rng(0).integers(2**63, size=points.shape[1], dtype=np.uint64) * 2 + 1
+    parts = []
+    for block in np.array_split(points, -(-points.size // HASH_CELLS)):
+        bits = np.ascontiguousarray(block).view(np.uint64)
+        parts.append((bits ^ (bits >> 26) ^ (bits >> 52)) @ odd)  # round numbers end in 0 bits
+    return np.concatenate(parts)
 
 
 def _without_surplus_copies(points: np.ndarray, most: int) -> np.ndarray:

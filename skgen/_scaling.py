@@ -8,6 +8,7 @@ from ._validation import Rows
 
 CONSTANT_RANGE = 1e-12  # relative to the column's magnitude
 ROUND_OFF = 1e-12
+BLOCK_CELLS = 2**15
 WILD_FRACTION = 0.01
 WILD_FACTOR = 5
 
@@ -22,13 +23,13 @@ def column_moments(X: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.nd
     span = np.where(constant, 1.0, high - low)
     # On [0, 1], a large offset costs no precision and squares cannot overflow. einsum, unlike
     # BLAS, sums in an order that does not depend on the number of threads.
-    unit = X - low
-    unit /= span
-    share = weight / weight.sum()
-    mean = np.einsum("i,ij->j", share, unit)
-    unit -= mean
-    deviation = np.sqrt(np.einsum("i,ij,ij->j", share, unit, unit))
-    mean, scale = low + span * mean, np.where(constant, np.inf, span * deviation)
+    share, step = weight / weight.sum(), max(1, BLOCK_CELLS // X.shape[1])
+    blocks = [slice(start, start + step) for start in range(0, len(X), step)]
+    mean = sum(np.einsum("i,ij->j", share[rows], (X[rows] - low) / span) for rows in blocks)
+    variance = sum(
+        np.einsum("i,ij->j", share[rows], ((X[rows] - low) / span - mean) ** 2) for rows in blocks
+    )
+    mean, scale = low + span * mean, np.where(constant, np.inf, span * np.sqrt(variance))
     # A column that is standardized already stays as it is, which keeps formulas clean.
     done = (abs(mean) < ROUND_OFF) & (abs(scale - 1) < ROUND_OFF)
     return np.where(done, 0.0, mean), np.where(done, 1.0, scale)

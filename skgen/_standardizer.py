@@ -148,7 +148,7 @@ class Standardizer(VersionedStateMixin, TransformerMixin, BaseEstimator):
             for j in range(table.shape[1]):
                 if self.kinds_[j] == CATEGORY:
                     self._choose_categories(j, table.iloc[used, j])
-        self.numeric_columns_ = np.flatnonzero(np.array(self.kinds_) != CATEGORY)
+        self.numeric_columns_ = np.flatnonzero([kind != CATEGORY for kind in self.kinds_])
         width = len(self.numeric_columns_) + sum(map(len, self.categories_.values()))
         if width == 0:
             raise ValueError("X has no usable column: all are text in which no value repeats.")

@@ -187,7 +187,11 @@ class CorrectedMLPRegressor(CorrectedRegressor):
         trained = train(self, problem, self._fitted_network)
         n_earlier = len(self.history_["loss"]) if problem.warm else 0
         self.__dict__ |= self._fitted_network(trained.weights)
-        self.best_epoch_ = trained.best_epoch and n_earlier + trained.best_epoch - 1
+        kept = trained.best_epoch  # from 1; 0 where a warm start did not improve
+        if kept is None:
+            self.best_epoch_: int | None = None
+        elif kept or self.best_epoch_ is None:
+            self.best_epoch_ = n_earlier + kept - 1
         self._resume = trained.resume
         if self.model:
             self._keras_model = self._rebuilt_model()

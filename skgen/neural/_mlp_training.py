@@ -139,6 +139,9 @@ class _Epochs:
         self.stopping = None
         if estimator.early_stopping:
             self.stopping = EarlyStopping(estimator.n_iter_no_change)
+            if problem.warm and self._scores:
+                weights = [weight[None] for weight in loop.model.get_weights()]
+                self.stopping.begin_at(self._scores(partial(self._predict, weights)), weights)
         self._callbacks = KerasCallbacks(estimator, problem, loop)
 
     def run(self, snapshot: Callable[[list[np.ndarray]], dict[str, Any]]) -> None:

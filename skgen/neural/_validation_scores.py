@@ -72,9 +72,16 @@ class EarlyStopping:
         """Whether training should stop."""
         return self._seen - self.best_epoch >= self._patience
 
+    def begin_at(self, scores: dict[str, np.ndarray], weights: list[np.ndarray]) -> None:
+        """Make the weights of a warm start epoch 0, which later epochs have to beat."""
+        self._seen = -1
+        self.watch(scores, weights)
+
     def watch(self, scores: dict[str, np.ndarray], weights: list[np.ndarray]) -> int:
         """Take some epochs' scores and weights; return how many of them came before the stop."""
         costs = -scores["val_probability"] if "val_probability" in scores else scores["val_mae"]
+        if not np.isfinite(costs).all():
+            raise ValueError("The validation error is not finite; look for extremes in X_val.")
         for i, cost in enumerate(costs):
             self._seen += 1
             if cost < self._best:

@@ -189,7 +189,7 @@ def _decompose(
     moments = []
     for estimator in estimators:
         calls = ((estimator, design, pair) for pair in design.pairs)
-        moments.append(measure(design, run_rounds(pair_misses, calls, n_jobs, verbose)))
+        moments.append(measure(design, run_rounds(pair_misses, calls, estimator, n_jobs, verbose)))
     results = [_record(design, each, estimate) for each in moments]
 
     # No model's error is below the noise, so the models themselves test the noise.

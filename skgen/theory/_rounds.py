@@ -8,7 +8,10 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from joblib import effective_n_jobs
 from sklearn.base import clone, is_classifier
+from sklearn.ensemble import ExtraTreesRegressor, GradientBoostingRegressor, RandomForestRegressor
+from sklearn.tree import DecisionTreeRegressor
 from sklearn.utils import check_array, check_random_state, column_or_1d
 from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import ThreadpoolController
@@ -16,6 +19,13 @@ from threadpoolctl import ThreadpoolController
 from .._validation import Interval, integer
 
 MAX_SEED = np.iinfo(np.int32).max
+TREE_MODELS = (
+    DecisionTreeRegressor,
+    ExtraTreesRegressor,
+    GradientBoostingRegressor,
+    RandomForestRegressor,
+)
+MAX_THREADS = 4
 NOISE = Interval(Real, 0, None, closed="left")
 ROUNDS = {
     "n_rounds": [integer(2)],
@@ -52,12 +62,20 @@ def fit_and_predict(
 
 
 def run_rounds(
-    task: Callable[..., np.ndarray], calls: Iterable[tuple], n_jobs: int | None, verbose: int
+    task: Callable[..., np.ndarray],
+    calls: Iterable[tuple],
+    estimator: Any,
+    n_jobs: int | None,
+    verbose: int,
 ) -> list[np.ndarray]:
-    """Call `task` with each tuple of arguments, in parallel."""
+    """Call `task`, which fits `estimator`, with each tuple of arguments, in parallel."""
+    # Trees are built without the GIL, so a few threads spare the seconds that processes take to
+    # start. Other models may hold the GIL, or share a random state between threads.
+    threads = type(estimator) in TREE_MODELS and effective_n_jobs(n_jobs) <= MAX_THREADS
+    parallel = Parallel(n_jobs, verbose=verbose, prefer="threads" if threads else None)
     # The outer limit restores the caller's threads where tasks overlap in one process.
     with one_thread():
-        return Parallel(n_jobs, verbose=verbose)(delayed(_on_one_thread)(task, c) for c in calls)
+        return parallel(delayed(_on_one_thread)(task, call) for call in calls)
 
 
 def one_thread() -> AbstractContextManager:

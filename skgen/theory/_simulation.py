@@ -107,7 +107,7 @@ def bias_variance_simulation(
         y = y + rng.normal(scale=np.sqrt(noise), size=n_samples)
         return fit_and_predict(estimator, X, y, X_test, rng)
 
-    predictions = np.array(run_rounds(one_round, zip(seeds), n_jobs, verbose))
+    predictions = np.array(run_rounds(one_round, zip(seeds), estimator, n_jobs, verbose))
     mean = predictions.mean(axis=0)
     bias, deviation = mean - truth, predictions - mean
     row_variance = predictions.var(axis=0, ddof=1)

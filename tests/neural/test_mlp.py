@@ -118,6 +118,14 @@ def test_warm_start_goes_on_exactly():
         halves.set_params(hidden_layer_sizes=(8,)).fit(X, y)
 
 
+def test_bad_warm_start_keeps_the_earlier_best_epoch():
+    model = network(early_stopping=True, warm_start=True, epochs=60).fit(X, y, **VAL)
+    before, best = model.predict(X), model.best_epoch_
+    model.set_params(epochs=3, learning_rate=1.0).fit(X, y, **VAL)
+    assert_array_equal(model.predict(X), before)
+    assert model.best_epoch_ == best
+
+
 def test_early_stopping_keeps_the_best_epoch():
     model = network(early_stopping=True, epochs=1000, n_iter_no_change=5).fit(X, y, **VAL)
     errors = model.history_["val_mae"]

@@ -84,7 +84,7 @@ def _merge_subtrees(
                 a, b = stack[depth - 1], stack[depth - arity[op]]
                 depth -= arity[op]
             key = _scramble(np.uint64((np.int64(a) << 34) + (np.int64(b) << 6) + op) ^ bits[node])
-            slot = np.int64(key >> np.uint64(33)) * len(index) >> 31
+            slot = int(np.int64(key >> np.uint64(33))) * len(index) >> 31
             while index[slot]:
                 twin = index[slot]
                 same_operands = code[twin, A] == a and code[twin, B] == b
