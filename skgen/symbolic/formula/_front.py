@@ -91,13 +91,13 @@ class Workbench:
     ) -> tuple[list[Entry], int]:
         """Return the front, with constants fitted on all rows, and the position of the pick."""
         front = self.search.front
-        self._caution = PICK_CAUTION * self._unevenness(self.search.best)
+        caution = PICK_CAUTION * self._unevenness(self.search.best)
         used = sorted({j for candidate in front for j in used_columns(candidate.formula)})
         scaled_task, raw_task = (
             Task(self._X, self._objective, self._box, unit, used)
             for unit in (self._unit, np.ones_like(self._unit))
         )
-        finished = map_threads(partial(self._entry, scaled_task, raw_task), front)
+        finished = map_threads(partial(self._entry, scaled_task, raw_task, caution), front)
         entries = [entry for entry in finished if entry and len(entry.program) <= max_size]
         pick = min(entries, key=lambda entry: entry.score)
         kept: list[Entry] = []
@@ -107,10 +107,12 @@ class Workbench:
                 kept.append(entry)
         return kept, next(i for i, entry in enumerate(kept) if entry is pick)
 
-    def _entry(self, scaled_task: Task, raw_task: Task, candidate: Candidate) -> Entry | None:
+    def _entry(
+        self, scaled_task: Task, raw_task: Task, caution: float, candidate: Candidate
+    ) -> Entry | None:
         steps = int(np.clip(POLISH_WORK // scaled_task.n_rows, 2, 20))
         try:
-            val_mae, score = self._judge(candidate)
+            val_mae, score = self._judge(candidate, caution)
             loss, formula = scaled_task.polish(candidate.formula, steps)
             if not self.search.probes.find_calm(formula, loss):
                 return None
@@ -126,14 +128,14 @@ class Workbench:
                 break
         return Entry(program, final, val_mae, score) if np.isfinite(final + score) else None
 
-    def _judge(self, candidate: Candidate) -> tuple[float, float]:
+    def _judge(self, candidate: Candidate, caution: float) -> tuple[float, float]:
         """Return the held-out error, and the score for the pick.
 
         The score uses the plain error: on dense rows, the corrected loss rewards wiggles that
         follow the noise in the centroids.
         """
         program = self.draft(candidate.formula)
-        val_mae, score = np.nan, self._caution * candidate.cost
+        val_mae, score = np.nan, caution * candidate.cost
         floor = self._task.floor ** (1 / self._task.power)
         for rows, votes in (self._seen, 1), (self._held_out, HELD_OUT_VOTES):
             if len(rows.y):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -66,21 +67,11 @@ class Task:
         """Fit to a local optimum of the exact loss, by sharpening its kink in stages."""
         tape, loss = Recorder(formula).tape, np.inf
         steps = min(max_steps, max(1, WORK_PER_CALL // self.n_rows))
+        fit = partial(fit_constants, tape, self.table, self.box)
         for smoothing in POLISH_SMOOTHINGS:
             for _ in range(-(-max_steps // steps)):
-                before, (loss, _) = (
-                    loss,
-                    fit_constants(
-                        tape,
-                        self.table,
-                        self.box,
-                        smoothing,
-                        steps,
-                        POLISH_TOLERANCE,
-                        np.inf,
-                        self.floor,
-                    ),
-                )
+                before = loss
+                loss, _ = fit(smoothing, steps, POLISH_TOLERANCE, np.inf, self.floor)
                 if not loss < before * (1 - POLISH_TOLERANCE):
                     break
         return loss, with_constants(formula, iter(tape.constants[tape.fitted].tolist()))
