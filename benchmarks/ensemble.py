@@ -22,7 +22,7 @@ from sklearn.model_selection import KFold, cross_val_predict, train_test_split
 from sklearn.neural_network import MLPRegressor
 
 from skgen import NOISE_KINDS, CorrectedEnsembleRegressor, CorrectedMLPRegressor, corrupt_labels
-from skgen.neural import _residual_correction
+from skgen.ensemble import _residual_correction
 
 from .network import Table, run_parts
 from .peers import realmlp

@@ -25,3 +25,19 @@ def operon(seed: int) -> Any:
         n_threads=1,
         random_state=seed,
     )
+
+
+def catboost(seed: int, X: Any, loss: str = "RMSE", **params: Any) -> Any:
+    """Make CatBoost at its defaults on one thread, told which columns of `X` are categories."""
+    from catboost import CatBoostRegressor
+
+    categories = list(X.select_dtypes("category")) if hasattr(X, "select_dtypes") else []
+    return CatBoostRegressor(
+        loss_function=loss,
+        cat_features=categories,
+        random_seed=seed,
+        thread_count=1,
+        verbose=False,
+        allow_writing_files=False,
+        **params,
+    )

@@ -76,7 +76,7 @@ def recalls() -> Iterator[tuple[Any, ...]]:
             with patch.object(_neighbor_search, "MAX_EXACT_ROWS", limit):
                 found = _neighbor_search.nearest_neighbors(points, 20)
             # The seeds share one search, since it does not depend on them.
-            with patch("skgen._neighborhoods.nearest_neighbors", return_value=found):
+            with patch("skgen._neighbors.neighborhoods.nearest_neighbors", return_value=found):
                 models = [skgen.CorrectedMLPRegressor(epochs=10, random_state=s) for s in range(32)]
                 errors.append([np.mean(abs(m.fit(X, y).predict(X_test) - y_test)) for m in models])
         distance = np.linalg.norm(points[found[:2000]] - points[:2000, None], axis=2)

@@ -1,12 +1,14 @@
 """Regression that generalizes: corrected losses and generalization scores for scikit-learn."""
 
-from ._neighborhoods import Neighborhood, corrected_loss, describe_neighborhood
+from . import _migrations  # noqa: F401
+from ._neighbors.neighborhoods import Neighborhood, corrected_loss, describe_neighborhood
 from ._noise import NOISE_KINDS, corrupt_labels
 from ._pipeline import StandardizedPipeline, make_standardized_pipeline
-from ._report import GeneralizationReport, generalization_report
-from ._scorer import GeneralizationScorer
-from ._standardizer import Standardizer
-from .neural import CorrectedEnsembleRegressor, CorrectedMLPRegressor
+from ._scoring.report import GeneralizationReport, generalization_report
+from ._scoring.scorer import GeneralizationScorer
+from ._tables.standardizer import Standardizer
+from .ensemble import CorrectedEnsembleRegressor
+from .neural import CorrectedMLPRegressor
 from .symbolic._export import export_sympy
 from .symbolic.formula._regressor import CorrectedFormulaRegressor
 from .symbolic.genetic._regressor import CorrectedSymbolicRegressor

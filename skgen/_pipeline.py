@@ -8,8 +8,8 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metaestimators import available_if
 
-from ._base import CorrectedRegressor
-from ._standardizer import Standardizer
+from ._estimator import CorrectedRegressor
+from ._tables.standardizer import Standardizer
 from .symbolic._base import ProgramRegressor
 
 

@@ -5,7 +5,7 @@ from scipy.spatial.distance import cdist
 from threadpoolctl import threadpool_limits
 
 from skgen import _neighbor_search
-from skgen._neighbor_search import nearest_neighbors
+from skgen._neighbors.search import nearest_neighbors
 
 rng = np.random.default_rng(0)
 TABLES = {

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import skgen
-from skgen._saving import FORMAT_VERSION
+from skgen._core.saving import FORMAT_VERSION
 
 from .estimators import NAMES, make_table, quick
 

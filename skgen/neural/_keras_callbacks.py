@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from .._base import Problem
-from .._loss import BASE_LOSSES
+from .._core.loss import BASE_LOSSES
+from .._estimator import Problem
 from ._loop import CompiledLoop
 from ._tensorflow import keras
 from ._validation_scores import Predict, ValidationScores
@@ -36,7 +36,7 @@ class KerasCallbacks:
             for hook in BATCH_HOOKS
         )
         self._y_scale = problem.scaling.y_scale
-        self._loss_scale = self._y_scale ** BASE_LOSSES[estimator.loss].power
+        self._loss_scale = BASE_LOSSES[estimator.loss].unit(self._y_scale)
         self._epoch = len(estimator.history_["loss"]) if problem.warm else 0
         self._params = {
             "epochs": self._epoch + estimator.epochs,

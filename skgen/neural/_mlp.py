@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from .._base import CorrectedRegressor, Problem
-from .._validation import MAX_RATIO, Interval, StrOptions, integer
+from .._core.validation import MAX_RATIO, Interval, StrOptions, integer
+from .._estimator import CorrectedRegressor, Problem
 from ._dense import ACTIVATIONS, block_rows, forward, in_blocks
 
 KERAS_BLOCK_ROWS = 2**16

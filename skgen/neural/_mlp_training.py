@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from .._base import Problem
-from .._loss import row_loss
-from .._neighborhoods import make_objective
+from .._core.loss import row_loss
+from .._estimator import Problem
+from .._neighbors.neighborhoods import make_objective
 from ._dense import block_rows, forward, glorot_weights, in_blocks
 from ._keras_callbacks import KerasCallbacks
 from ._keras_models import architecture, build_model, dense_model, keras_predict, make_optimizer
@@ -131,7 +131,7 @@ class _Epochs:
         )
         self._loss_limit = DIVERGED * (1 + objective.mean_loss(np.zeros(self._n_rows)))
         loop.load_features(problem.train.X)
-        loop.load_loss(objective[:N_TERMS], objective[N_TERMS:])  # type: ignore[arg-type]
+        loop.load_loss(objective.terms, objective.constants)
         self._scores = None
         if problem.val is not None:
             probability = estimator.early_stopping == "probability"

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._base import Problem
-from .._loss import BASE_LOSSES, base_loss
-from .._probability import row_probabilities
-from .._validation import Rows
+from .._core.loss import BASE_LOSSES
+from .._core.validation import Rows
+from .._estimator import Problem
+from .._scoring.probability import row_probabilities
 
 PROBABILITY_ROWS = 2_000  # on each side of the kernel, which is computed after every epoch
 
@@ -38,7 +38,7 @@ class ValidationScores:
         return self._row_losses(predict, self._val) @ self._val.weight / len(self._val.y)
 
     def _row_losses(self, predict: Predict, rows: Rows) -> np.ndarray:
-        return base_loss(np, rows.y - predict(rows.X), self._loss.knee, self._loss.curvature)
+        return self._loss(rows.y - predict(rows.X))
 
     def _probability(self, predict: Predict) -> np.ndarray:
         train, val = self._samples

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._base import CorrectedRegressor
+from .._estimator import CorrectedRegressor
 from ._operators import OPERATORS, Operator
 from ._program import Program, as_text, evaluate
 

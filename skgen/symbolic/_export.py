@@ -5,8 +5,8 @@ from typing import Any
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from .._reference import active_steps, unwrap
-from .._standardizer import Standardizer
+from .._scoring.reference import active_steps, unwrap
+from .._tables.standardizer import Standardizer
 from ._base import ProgramRegressor
 from ._program import on_standardized_columns
 

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from .._loss import Objective, row_loss
-from . import _vector_math as vector
-from ._jit import inlined, kernel, lean_kernel, summing_kernel
+from .._core import vector_math as vector
+from .._core.jit import inlined, kernel, lean_kernel, summing_kernel
+from .._core.loss import BaseLoss, Objective, row_loss
 from ._operators import PROTECTED_BELOW
 
 OP, OUT, A, B = range(4)
@@ -49,17 +49,16 @@ class Table(NamedTuple):
     columns: np.ndarray
     terms: np.ndarray  # the five arrays of an Objective, in its order
     max_ratio: float
-    knee: float
-    curvature: float
+    loss: BaseLoss
     n_rows: int
 
     @classmethod
     def of(cls, X: Any, objective: Objective, used: Iterable[int] | None = None) -> Self:
         """Lay out the rows of `X`. Columns that are not `used` stay unset, and take no memory."""
-        terms = _padded(objective[:5], range(5))
+        terms = _padded(objective.terms, range(len(objective.terms)))
         terms[WEIGHT, len(X) :] = 0
         columns = _padded(X.T, range(X.shape[1]) if used is None else used)
-        return cls(columns, terms, *objective[5:], len(X))
+        return cls(columns, terms, objective.max_ratio, objective.loss, len(X))
 
 
 WEIGHT, Y_TRUE, CENTROID, OFFSET, INVERSE_RADIUS = range(5)
@@ -77,8 +76,8 @@ def loss_at(table: Table, row: np.uint64, y_pred: float) -> float:
         terms[OFFSET, row],
         terms[INVERSE_RADIUS, row],
         table.max_ratio,
-        table.knee,
-        table.curvature,
+        table.loss.knee,
+        table.loss.curvature,
     )
 
 

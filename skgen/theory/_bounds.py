@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_array
 
-from .._validation import Interval, integer, validate_params
+from .._core.validation import Interval, integer, validate_params
 
 POSITIVE = [Interval(Real, 0, None, closed="neither")]
 PROBABILITY = [Interval(Real, 0, 1, closed="neither")]

@@ -11,7 +11,7 @@ from sklearn.base import clone
 from sklearn.utils import _safe_indexing, indexable
 
 from .. import Standardizer
-from .._validation import integer, validate_params
+from .._core.validation import integer, validate_params
 from ._halves import Design, Moments, Pair, measure, pair_misses
 from ._noise import NoiseEstimate, estimate_noise
 from ._records import BiasVariance, BiasVarianceCurve, summarize, variance_of_mean

@@ -16,7 +16,7 @@ from sklearn.utils import check_array, check_random_state, column_or_1d
 from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import ThreadpoolController
 
-from .._validation import Interval, integer
+from .._core.validation import Interval, integer
 
 MAX_SEED = np.iinfo(np.int32).max
 TREE_MODELS = (

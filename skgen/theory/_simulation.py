@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_consistent_length
 
-from .._validation import integer, validate_params
+from .._core.validation import integer, validate_params
 from ._records import SimulatedBiasVariance, summarize, variance_of_mean
 from ._rounds import (
     MAX_SEED,

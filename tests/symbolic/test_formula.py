@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from skgen import CorrectedFormulaRegressor, corrected_loss, export_sympy
-from skgen._neighborhoods import make_objective
-from skgen._validation import Rows
+from skgen._core.validation import Rows
+from skgen._neighbors.neighborhoods import make_objective
 from skgen.symbolic._program import evaluate
 from skgen.symbolic.formula import _expression as expression
 from skgen.symbolic.formula._expression import Factor, Term, simplify

@@ -6,9 +6,9 @@ from gplearn._program import _Program
 from gplearn.functions import _function_map
 from numpy.testing import assert_allclose, assert_array_equal
 
-from skgen._neighborhoods import make_objective
-from skgen._scaling import Scaling
-from skgen._validation import Rows
+from skgen._core.scaling import Scaling
+from skgen._core.validation import Rows
+from skgen._neighbors.neighborhoods import make_objective
 from skgen.symbolic import _machine as machine
 from skgen.symbolic._operators import GPLEARN_OPERATORS, OPERATORS
 from skgen.symbolic._program import evaluate

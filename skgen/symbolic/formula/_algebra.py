@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._jit import kernel, summing_kernel
+from ..._core.jit import kernel, summing_kernel
 
 
 @summing_kernel

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from .. import _vector_math as vector
-from .._jit import lean_kernel
+from ..._core import vector_math as vector
+from ..._core.jit import lean_kernel
 from .._machine import (
     ADD_SCALED,
     COS,
@@ -76,7 +76,7 @@ def _reweigh(
 
     The slope is a difference across `width`, which also rounds the kink of the absolute error.
     """
-    share = 1.0 if table.knee else 0.5
+    share = 1.0 if table.loss.smooth else 0.5
     for i in range(size):
         row = np.uint64(start + i)
         above, below = (

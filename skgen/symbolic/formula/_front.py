@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._base import Problem, hold_out
-from ..._loss import Objective
-from ..._neighbor_search import row_fingerprints
-from ..._neighborhoods import make_objective
-from ..._validation import Rows
+from ..._core.loss import Objective
+from ..._core.validation import Rows
+from ..._estimator import Problem, hold_out
+from ..._neighbors.neighborhoods import make_objective
+from ..._neighbors.search import row_fingerprints
 from .._program import Program, evaluate
 from ._expression import GROUP, Factor, Sum, Term, scaled, used_columns
 from ._features import Columns

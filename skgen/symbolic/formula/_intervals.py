@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from .._jit import kernel
+from ..._core.jit import kernel
 from .._machine import (
     ADD_SCALED,
     COS,

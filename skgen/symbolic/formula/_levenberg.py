@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._jit import kernel
+from ..._core.jit import kernel
 from .._machine import (
     ADD_SCALED,
     BLOCK,
@@ -46,7 +46,7 @@ def mean_loss(tape: Tape, table: Table, box: np.ndarray) -> float:
 @kernel
 def typical_residual(table: Table, loss: float) -> float:
     """Return the size of residual that gives this loss."""
-    return np.sqrt(loss) if table.knee else loss
+    return np.sqrt(loss) if table.loss.smooth else loss
 
 
 @kernel

@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from ..._base import Problem
-from ..._loss import BASE_LOSSES
-from ..._validation import MAX_RATIO, N_JOBS, Interval, integer
+from ..._core.validation import MAX_RATIO, N_JOBS, Interval, integer
+from ..._estimator import Problem
 from .._base import ProgramRegressor
 from .._program import evaluate
 from ._expression import Sum, needed_operators
@@ -136,7 +135,7 @@ class CorrectedFormulaRegressor(ProgramRegressor):
         return self
 
     def _train(self, problem: Problem, **fit_params: Any) -> None:
-        from .._jit import thread_map
+        from ..._core.jit import thread_map
         from ._front import Workbench
 
         allowed = self._operator_filter()
@@ -155,7 +154,7 @@ class CorrectedFormulaRegressor(ProgramRegressor):
             {
                 "size": len(entry.program),
                 "formula": self._describe(entry.program)["formula_"],
-                "loss": entry.loss * y_scale ** BASE_LOSSES[self.loss].power,
+                "loss": entry.loss * self._loss_unit,
                 "val_mae": float(entry.val_mae * y_scale),
                 "program": entry.program,
             }

@@ -7,7 +7,7 @@ about a hundredth of the cost of fitting it.
 
 import numpy as np
 
-from .._jit import kernel, summing_kernel
+from ..._core.jit import kernel, summing_kernel
 from .._machine import BLOCK, STRIDE, Table, aligned
 from ._algebra import add_products, cholesky, solve_lower
 from ._derivatives import linearize

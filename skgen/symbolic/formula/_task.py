@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from ..._loss import Objective
-from .._jit import kernel
+from ..._core.jit import kernel
+from ..._core.loss import Objective
 from .._machine import BLOCK, STRIDE, Table, aligned, execute
 from ._expression import Sum
 from ._intervals import value_range
@@ -37,7 +37,7 @@ class Task:
         for j in used:
             self.table.columns[j] /= unit[j]
         self.n_rows = len(X)
-        self.power = 2 if objective.knee else 1
+        self.power = objective.loss.power
         # Below this loss, differences are round-off.
         self.floor = (1e-11 + 1e-15 * float(np.mean(abs(objective.y_true)))) ** self.power
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._loss import Objective
+from ..._core.loss import Objective
 from .._machine import BLOCK, Table
 from ._fitness import add_losses, fingerprints, translate
 from ._population import Breeding, Population

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import inlined, kernel, lean_kernel
+from ..._core.jit import inlined, kernel, lean_kernel
 from .._machine import (
     BLOCK,
     FILL,

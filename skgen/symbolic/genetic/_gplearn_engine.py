@@ -10,7 +10,7 @@ from gplearn.functions import _Function, _function_map
 from gplearn.genetic import _parallel_evolve
 from joblib import Parallel, delayed, effective_n_jobs
 
-from ..._loss import Objective
+from ..._core.loss import Objective
 from ._population import INIT_METHODS, MAX_NODES, TOO_MANY_NODES, Breeding, Population
 
 # gplearn draws its row samples by overwriting NumPy's global generator.

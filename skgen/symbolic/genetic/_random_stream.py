@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from .._jit import inlined, kernel
+from ..._core.jit import inlined, kernel
 
 LANES = 16
 WORDS = 624

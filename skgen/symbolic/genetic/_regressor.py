@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from ..._base import Problem
-from ..._loss import BASE_LOSSES, Objective
-from ..._neighborhoods import make_objective
-from ..._validation import MAX_RATIO, N_JOBS, Interval, StrOptions, integer
+from ..._core.loss import Objective
+from ..._core.validation import MAX_RATIO, N_JOBS, Interval, StrOptions, integer
+from ..._estimator import Problem
+from ..._neighbors.neighborhoods import make_objective
 from .._base import ProgramRegressor
 from .._operators import CUSTOM, GPLEARN_OPERATORS, Operator, with_custom
 from .._program import Program, evaluate, on_standardized_columns
@@ -246,9 +246,7 @@ class CorrectedSymbolicRegressor(ProgramRegressor):
             best_rank = rank(best)
         n_more = self.generations - done if self.generations > done else self.generations
         seeds = islice(_seed_stream(problem.seed, self.population_size), done, done + n_more)
-        good_enough = (
-            self.stopping_criteria / problem.scaling.y_scale ** BASE_LOSSES[self.loss].power
-        )
+        good_enough = self.stopping_criteria / self._loss_unit
         problem.progress.start(n_more, "generation")
         for generation in evolve(engine, parents, fitness, seeds, self.parsimony_coefficient):
             index = int(generation.loss.argmin())
@@ -287,7 +285,7 @@ class CorrectedSymbolicRegressor(ProgramRegressor):
 
             yield GplearnEngine(breeding, X, objective, names, self._custom, self.n_jobs)
         else:
-            from .._jit import thread_map
+            from ..._core.jit import thread_map
             from ._compiled_engine import CompiledEngine
 
             with thread_map(self.n_jobs) as threads:

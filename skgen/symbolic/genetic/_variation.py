@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._jit import kernel, lean_kernel
+from ..._core.jit import kernel, lean_kernel
 from ._population import CONSTANT, MAX_NODES, TOO_MANY_NODES, Breeding, Population
 from ._random_stream import LANES, WORDS, below, seed_streams, uniform
 

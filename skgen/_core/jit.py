@@ -1,11 +1,12 @@
 """How this package's numba kernels are compiled, cached and run on several threads."""
 
 import hashlib
+import inspect
 import re
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,21 +14,30 @@ import numba
 from joblib import effective_n_jobs
 from numba.extending import register_jitable
 
-from .. import _loss
+from . import loss
 
-for _formula in _loss.base_loss, _loss.ratio, _loss.row_loss:
+for _formula in loss.base_loss, loss.ratio, loss.row_loss:
     register_jitable(error_model="numpy", forceinline=True)(_formula)
 
-_SOURCES = [Path(_loss.__file__), *sorted(Path(__file__).parent.rglob("*.py"))]
-_DIGEST = hashlib.sha256(
-    b"".join(text for text in map(Path.read_bytes, _SOURCES) if re.search(rb"numba|kernel\n", text))
-).hexdigest()[:12]
+_RELATIVE_IMPORT = re.compile(r"^from (\.+)([\w.]*) import (\w*)", re.MULTILINE)
+
+
+@cache
+def _digest(path: Path) -> str:
+    """Hash a module's source, and that of every module of this package which it builds on."""
+    source = path.read_text(encoding="utf-8")
+    parts = [source]
+    for dots, module, name in _RELATIVE_IMPORT.findall(source):
+        imported = path.parents[len(dots) - 1].joinpath(*module.split("."))
+        file = (imported / name if imported.is_dir() else imported).with_suffix(".py")
+        parts += [_digest(file)] if file.is_file() else []
+    return hashlib.sha256("".join(parts).encode()).hexdigest()[:12]
 
 
 def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compile a function on its first call, and cache it on disk."""
     # numba misses changes to a callee in another file, so the cache's name covers them all.
-    function.__qualname__ += f"_{_DIGEST}"
+    function.__qualname__ += f"_{_digest(Path(inspect.getfile(function)))}"
     # Both defaults are spelled out, or a kernel would inherit them from its first caller.
     options = {"_nrt": True, "fastmath": False, **options}
     compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)

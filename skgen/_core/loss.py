@@ -12,19 +12,27 @@ import numpy as np
 class BaseLoss(NamedTuple):
     """A loss that is quadratic up to a residual of `knee` and linear beyond it.
 
-    All three base losses have this shape, so one compiled loop serves them all. A value is
-    reported times the target's scale to the `power`.
+    All three base losses have this shape, so one compiled loop serves them all.
     """
 
     knee: float
     curvature: float
-    power: int
+    power: int  # of the target's unit, in a value of the loss
+    smooth: bool  # whether its gradient passes through 0 without a jump
+
+    def __call__(self, residual: np.ndarray) -> np.ndarray:
+        """Return the loss of each standardized residual."""
+        return base_loss(np, residual, self.knee, self.curvature)
+
+    def unit(self, y_scale: float) -> float:
+        """Return the factor that brings a standardized loss to the target's units."""
+        return y_scale**self.power
 
 
 BASE_LOSSES = {
-    "absolute_error": BaseLoss(knee=0.0, curvature=0.0, power=1),
-    "squared_error": BaseLoss(knee=np.inf, curvature=1.0, power=2),
-    "huber": BaseLoss(knee=1.0, curvature=0.5, power=2),
+    "absolute_error": BaseLoss(knee=0.0, curvature=0.0, power=1, smooth=False),
+    "squared_error": BaseLoss(knee=np.inf, curvature=1.0, power=2, smooth=True),
+    "huber": BaseLoss(knee=1.0, curvature=0.5, power=2, smooth=True),
 }
 
 
@@ -73,9 +81,23 @@ class Objective(NamedTuple):
     offset: np.ndarray
     inverse_radius: np.ndarray
     max_ratio: float
-    knee: float
-    curvature: float
+    loss: BaseLoss
+
+    @property
+    def terms(self) -> tuple[np.ndarray, ...]:
+        """The arrays: `weight`, and then the arguments of `row_loss` that differ by row."""
+        return self.weight, self.y_true, self.centroid, self.offset, self.inverse_radius
+
+    @property
+    def constants(self) -> tuple[float, ...]:
+        """The last arguments of `row_loss`, which all rows share."""
+        return self.max_ratio, self.loss.knee, self.loss.curvature
+
+    def row_losses(self, y_pred: np.ndarray, rows: Any = slice(None)) -> np.ndarray:
+        """Return the corrected loss, without weights, of predictions for some or all `rows`."""
+        _, *terms = (term[rows] for term in self.terms)
+        return row_loss(np, y_pred, *terms, *self.constants)
 
     def mean_loss(self, y_pred: np.ndarray) -> float:
         """Return the weighted mean of the corrected loss."""
-        return float(np.mean(self.weight * row_loss(np, y_pred, *self[1:])))
+        return float(np.mean(self.weight * self.row_losses(y_pred)))

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from .._base import CorrectedRegressor, Problem
-from .._validation import Interval, validate_params
-from ._dense import in_blocks
+from .._core.validation import Interval, validate_params
+from .._estimator import CorrectedRegressor, Problem
+from ..neural._dense import in_blocks
 from ._intervals import calibrate, half_widths
 from ._packed import choose_budget, mean_prediction
 

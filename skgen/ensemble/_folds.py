@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from sklearn.model_selection import GroupKFold
 
-from ._dense import in_blocks
+from ..neural._dense import in_blocks
 from ._packed import block_rows, forward
 
 

@@ -9,7 +9,7 @@ from decimal import Decimal
 
 import numpy as np
 
-from ._jit import inlined
+from .jit import inlined
 
 MAX_ANGLE = 1e6  # beyond this, the reduction of an angle loses digits
 

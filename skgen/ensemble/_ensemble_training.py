@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._base import Problem
-from .._loss import BASE_LOSSES, base_loss
+from .._core.loss import BASE_LOSSES, base_loss
+from .._estimator import Problem
+from ..neural._loop import CompiledLoop, Shape, borrow, capacity
 from ._folds import Folds
-from ._loop import CompiledLoop, Shape, borrow, capacity
 from ._packed import Budget, first_weights, mean_prediction, network_inputs
 from ._packed_keras import PackedNetworks, PackedOptimizer
 from ._residual_correction import WILD_LABEL, ResidualCorrection, RowLoss, unexplained

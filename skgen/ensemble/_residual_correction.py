@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import beta
 
-from .._loss import BASE_LOSSES
-from .._neighbor_search import nearest_neighbors
-from .._validation import Rows
+from .._core.loss import BASE_LOSSES
+from .._core.validation import Rows
+from .._neighbors.search import nearest_neighbors
 
 DEGREES_OF_FREEDOM = 8
 T_PEAK = 1 / (DEGREES_OF_FREEDOM**0.5 * beta(0.5, DEGREES_OF_FREEDOM / 2))

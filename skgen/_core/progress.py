@@ -22,12 +22,12 @@ class Progress:
         estimator: Any,
         data: dict[str, Any],
         y_scale: float,
-        loss_power: int,
+        loss_unit: float,
         earlier: dict[str, np.ndarray],
     ) -> None:
         self._estimator = estimator
         self._hook_arguments = {"estimator": estimator, **data}
-        self._y_scale, self._loss_scale = y_scale, y_scale**loss_power
+        self._y_scale, self._loss_scale = y_scale, loss_unit
         self._earlier = earlier
         self._parts: dict[str, list[np.ndarray]] = defaultdict(list)
         self._done = self._printed = 0

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._dense import in_blocks
+from ..neural._dense import in_blocks
 
 N_LAYERS = 3
 N_WAVES, N_MIXES = 8, 4  # for each feature

@@ -8,7 +8,7 @@ from sklearn.compose import TransformedTargetRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
-from ._validation import Rows
+from .._core.validation import Rows
 
 
 def reference_sample(rows: Rows, size: int) -> dict[str, np.ndarray] | None:

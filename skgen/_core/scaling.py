@@ -4,7 +4,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ._validation import Rows
+from .validation import Rows
 
 CONSTANT_RANGE = 1e-12  # relative to the column's magnitude
 ROUND_OFF = 1e-12

@@ -8,10 +8,9 @@ from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 from sklearn.utils import check_array, check_consistent_length
 
-from ._loss import BASE_LOSSES, Objective, base_loss, row_loss
-from ._neighbor_search import nearest_neighbors
-from ._scaling import Scaling
-from ._validation import (
+from .._core.loss import BASE_LOSSES, Objective
+from .._core.scaling import Scaling
+from .._core.validation import (
     LOSS,
     MAX_RATIO,
     Rows,
@@ -21,6 +20,7 @@ from ._validation import (
     integer,
     validate_params,
 )
+from .search import nearest_neighbors
 
 MIN_RADIUS = 1e-6
 MIN_OFFSET = 1e-30  # keeps the gradient of the ratio's root finite, also in float32
@@ -59,9 +59,8 @@ def make_objective(rows: Rows, k: int, loss: str, max_ratio: float) -> Objective
         corrected = radius >= MIN_RADIUS
         inverse_radius[corrected] = 1 / radius[corrected]
         offset[corrected] = np.maximum(dx2 * inverse_radius**2, MIN_OFFSET)[corrected]
-    knee, curvature, _ = BASE_LOSSES[loss]
     return Objective(
-        rows.weight, rows.y, centroid, offset, inverse_radius, float(max_ratio), knee, curvature
+        rows.weight, rows.y, centroid, offset, inverse_radius, float(max_ratio), BASE_LOSSES[loss]
     )
 
 
@@ -123,7 +122,7 @@ def corrected_loss(
     k = usable_neighbors(k_neighbors, len(rows.y))
     objective = make_objective(scaling.rows(rows), k, loss, max_ratio)
     value = objective.mean_loss(scaling.target(predicted[given.weight > 0]))
-    return value * scaling.y_scale ** BASE_LOSSES[loss].power
+    return value * objective.loss.unit(scaling.y_scale)
 
 
 class Neighborhood(NamedTuple):
@@ -181,8 +180,7 @@ def describe_neighborhood(
     radius = float(np.linalg.norm(points[row] - centroid))
     y_pred = np.union1d(centroid[-1] + np.linspace(-2, 2, 401) * radius, rows.y[row])
     objective = make_objective(rows, k, loss, max_ratio)
-    terms = *(column[row] for column in objective[1:5]), *objective[5:]
-    base = base_loss(np, rows.y[row] - y_pred, objective.knee, objective.curvature)
+    base = objective.loss(rows.y[row] - y_pred)
     return Neighborhood(
-        points, neighbors, centroid, radius, y_pred, base, row_loss(np, y_pred, *terms)
+        points, neighbors, centroid, radius, y_pred, base, objective.row_losses(y_pred, row)
     )

@@ -10,7 +10,7 @@ from sklearn.utils import check_array, check_consistent_length, column_or_1d
 # scikit-learn has no public name for these; the rest of the package imports them from here.
 from sklearn.utils._param_validation import Interval, StrOptions, validate_params
 
-from ._loss import BASE_LOSSES
+from .loss import BASE_LOSSES
 
 __all__ = ["Interval", "StrOptions", "validate_params"]
 

@@ -5,9 +5,9 @@ from typing import Any, Self
 from numpy.typing import ArrayLike
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from ._reference import find_reference
-from ._report import compare
-from ._validation import LOSS, StrOptions, check_rows, validate_params
+from .._core.validation import LOSS, StrOptions, check_rows, validate_params
+from .reference import find_reference
+from .report import compare
 
 # Each metric's field of the report, and the sign that makes greater better.
 METRICS = {

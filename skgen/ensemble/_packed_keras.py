@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from ..neural._tensorflow import keras
 from ._packed import N_LAYERS, forward
-from ._tensorflow import keras
 
 ops = keras.ops
 

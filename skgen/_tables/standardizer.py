@@ -11,7 +11,11 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ._columns import (
+from .._core.saving import VersionedStateMixin
+from .._core.scaling import column_moments, standardize
+from .._core.validation import Rows, check_shape, check_size, check_weight, integer
+from .._scoring.reference import reference_sample
+from .columns import (
     CATEGORY,
     MISSING,
     MOSTLY,
@@ -22,10 +26,6 @@ from ._columns import (
     kind_of,
     kind_of_text,
 )
-from ._reference import reference_sample
-from ._saving import VersionedStateMixin
-from ._scaling import column_moments, standardize
-from ._validation import Rows, check_shape, check_size, check_weight, integer
 
 
 class Standardizer(VersionedStateMixin, TransformerMixin, BaseEstimator):

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.spatial import KDTree
 from sklearn.neighbors import NearestNeighbors
 
-from ._batches import in_batches
+from .batches import in_batches
 
 MAX_PAIRS = 500_000_000
 TREE_COLUMNS = 7  # beyond this, matrix products are faster than a tree
@@ -63,7 +63,7 @@ def _search(candidates: np.ndarray, queries: np.ndarray, k: int) -> np.ndarray:
         order = (tree if len(candidates) == len(queries) else KDTree(queries)).indices
         return in_batches(lambda batch: tree.query(batch, k)[1], queries, order, TREE_BATCH)
     if large:
-        from ._approximate_search import approximate_neighbors
+        from .approximate import approximate_neighbors
 
         return approximate_neighbors(candidates, queries, k)
     index = NearestNeighbors(n_neighbors=k, algorithm="brute").fit(candidates)

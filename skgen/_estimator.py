@@ -13,13 +13,13 @@ from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ._loss import BASE_LOSSES
-from ._neighborhoods import usable_neighbors
-from ._progress import Progress
-from ._reference import reference_sample
-from ._saving import VersionedStateMixin
-from ._scaling import Scaling
-from ._validation import LOSS, Rows, check_rows, check_size, integer
+from ._core.loss import BASE_LOSSES
+from ._core.progress import Progress
+from ._core.saving import VersionedStateMixin
+from ._core.scaling import Scaling
+from ._core.validation import LOSS, Rows, check_rows, check_size, integer
+from ._neighbors.neighborhoods import usable_neighbors
+from ._scoring.reference import reference_sample
 
 UNSCALED_DISTANCE = 10  # standard deviations, in the median column
 
@@ -119,6 +119,11 @@ class CorrectedRegressor(
     def _scaling(self) -> Scaling:
         return Scaling(**self.scaling_)
 
+    @property
+    def _loss_unit(self) -> float:
+        """The factor that brings the standardized loss to the target's units."""
+        return BASE_LOSSES[self.loss].unit(self._scaling.y_scale)
+
     def _fit(self, *data: Any, **fit_params: Any) -> Self:
         before = dict(vars(self))
         try:
@@ -157,7 +162,7 @@ class CorrectedRegressor(
         weighted = sample_weight is not None and not get_config()["enable_metadata_routing"]
         metadata = {"sample_weight": sample_weight} if weighted else {}
         data = {"X": X, "y": y, "metadata": metadata}
-        progress = Progress(self, data, scaling.y_scale, BASE_LOSSES[self.loss].power, earlier)
+        progress = Progress(self, data, scaling.y_scale, self._loss_unit, earlier)
         self._train(
             Problem(train, val, given, given_val, index, scaling, k, self._seed, warm, progress),
             **fit_params,

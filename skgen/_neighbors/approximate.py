@@ -7,7 +7,7 @@ from typing import Any
 import faiss
 import numpy as np
 
-from ._batches import in_batches, single_threads
+from .batches import in_batches, single_threads
 
 PROBE_ROWS = 400  # whose exact neighbours tune the index
 CELL_RECALL = 0.95

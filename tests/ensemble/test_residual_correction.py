@@ -3,9 +3,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
-from skgen._loss import BASE_LOSSES
-from skgen._validation import Rows
-from skgen.neural._residual_correction import ResidualCorrection
+from skgen._core.loss import BASE_LOSSES
+from skgen._core.validation import Rows
+from skgen.ensemble._residual_correction import ResidualCorrection
 
 N = 2000
 RNG = np.random.default_rng(0)

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._loss import BASE_LOSSES, base_loss
-from ._probability import row_probabilities
-from ._reference import find_reference
-from ._scaling import Scaling
-from ._standardizer import Standardizer
-from ._validation import LOSS, Rows, check_rows, check_target, validate_params
+from .._core.loss import BASE_LOSSES
+from .._core.scaling import Scaling
+from .._core.validation import LOSS, Rows, check_rows, check_target, validate_params
+from .._tables.standardizer import Standardizer
+from .probability import row_probabilities
+from .reference import find_reference
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,18 +54,19 @@ def compare(
 ) -> GeneralizationReport:
     """Score the test rows against the training rows; the latter all have a weight above 0."""
     scaling = Scaling.of(train)
-    knee, curvature, power = BASE_LOSSES[loss]
+    base = BASE_LOSSES[loss]
+    unit = base.unit(scaling.y_scale)
 
     def points_and_losses(rows: Rows, y_pred: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         residual = rows.y - check_target(np.ravel(y_pred), "y_pred")
         points = np.column_stack([scaling.features(rows.X), scaling.target(rows.y)])
-        return points, base_loss(np, residual / scaling.y_scale, knee, curvature)
+        return points, base(residual / scaling.y_scale)
 
     train_points, train_loss = points_and_losses(train, train_pred)
     test_points, test_loss = points_and_losses(test, test_pred)
     p_star = row_probabilities(train_points, train_loss, train.weight, test_points, test_loss)
-    row_errors = test_loss * scaling.y_scale**power
-    train_error = float(np.average(train_loss, weights=train.weight)) * scaling.y_scale**power
+    row_errors = test_loss * unit
+    train_error = float(np.average(train_loss, weights=train.weight)) * unit
     test_error = float(np.average(row_errors, weights=test.weight))
     probability = float(np.average(p_star, weights=test.weight))  # [4.2]
     adjusted_error = float(np.average(row_errors * p_star, weights=test.weight))  # [4.3]

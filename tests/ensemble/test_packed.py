@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from skgen.neural._folds import Folds
-from skgen.neural._packed import Budget, first_weights, forward, network_inputs
-from skgen.neural._packed_keras import PackedNetworks, _orthogonalized
+from skgen.ensemble._folds import Folds
+from skgen.ensemble._packed import Budget, first_weights, forward, network_inputs
+from skgen.ensemble._packed_keras import PackedNetworks, _orthogonalized
 from skgen.neural._tensorflow import keras
 
 

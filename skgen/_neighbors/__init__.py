@@ -1,0 +1,1 @@
+"""Nearest neighbours, and the neighbourhoods of the corrected loss."""

@@ -1,0 +1,1 @@
+"""The generalization scores, and the training rows that they need."""

@@ -1,0 +1,1 @@
+"""Mixed tables: the kinds of their columns, their encoding and their standardization."""

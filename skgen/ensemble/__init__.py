@@ -1,0 +1,5 @@
+"""The cross-fitted ensemble."""
+
+from ._regressor import CorrectedEnsembleRegressor
+
+__all__ = ["CorrectedEnsembleRegressor"]
