@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._core.loss import Objective
+from ..._core.loss import BASE_LOSSES, Objective
+from ..._core.scaling import Scaling
 from ..._core.validation import Rows
-from ..._estimator import Problem, hold_out
+from ..._estimator import hold_out
 from ..._neighbors.neighborhoods import make_objective
 from ..._neighbors.search import row_fingerprints
 from .._program import Program, evaluate
@@ -37,12 +38,19 @@ PICK_CAUTION = 2.0  # times the search's own cost of a formula
 
 
 class Entry(NamedTuple):
-    """A finished formula; errors are standardized, and the lowest `score` is picked."""
+    """A finished formula, with its errors in the caller's units."""
 
     program: Program
     loss: float
     val_mae: float
-    score: float
+    score: float  # on the scale of -2 log-likelihood; the lowest is picked
+
+
+class Front(NamedTuple):
+    """The best formula of each size, from the smallest up, and the position of the pick."""
+
+    entries: list[Entry]
+    pick: int
 
 
 class Workbench:
@@ -53,18 +61,26 @@ class Workbench:
     """
 
     def __init__(
-        self, problem: Problem, loss: str, max_ratio: float, allowed: Callable[[Sum], bool]
+        self,
+        rows: Rows,
+        k: int,
+        loss: str,
+        max_ratio: float,
+        allowed: Callable[[Sum], bool],
+        seed: int,
     ) -> None:
-        train, scaling, k = problem.train, problem.scaling, problem.k_neighbors
+        rows = rows.take(np.flatnonzero(rows.weight))
+        scaling, k = Scaling.of(rows), min(k, len(rows.y) - 1)
+        train, self._X = scaling.rows(rows), rows.X
         self._y_scale, self._shift = scaling.y_scale, scaling.y_mean / scaling.y_scale
-        self._X = problem.given.weighted().X
+        self.loss_unit = BASE_LOSSES[loss].unit(scaling.y_scale)
         self._box, self._safe_box = data_box(self._X), data_box(self._X, PLAUSIBLE)
         self._objective = self._uncentred(make_objective(train, k, loss, max_ratio))
         distinct, weight = _without_copies(train)
         train = train._replace(weight=weight)
         seen, held_out, n = distinct, distinct[:0], len(distinct)
         if n >= MIN_ROWS_TO_HOLD_OUT:
-            parts = hold_out(n, max(HELD_OUT, 1 - SEARCH_ROWS / n), problem.seed)
+            parts = hold_out(n, max(HELD_OUT, 1 - SEARCH_ROWS / n), seed)
             seen, held_out = (distinct[part] for part in parts)
             held_out = held_out[:: -(-len(held_out) // HELD_OUT_ROWS)]
         # A wild label adds the same huge loss to every formula, which would hide their differences.
@@ -80,16 +96,14 @@ class Workbench:
         usable = np.flatnonzero(np.isfinite(scaling.x_scale)).tolist()
         self._task = Task(self._seen.X, objective, self._box, self._unit, usable)
         columns = Columns(self._seen.X / self._unit, self._unit, usable)
-        self.search = Search(self._task, columns, allowed, problem.seed)
+        self.search = Search(self._task, columns, allowed, seed)
 
     def draft(self, formula: Sum) -> Program:
         """Write a formula of the search in the caller's units, as it is."""
         return as_program(self._in_units(formula), self._safe_box)
 
-    def finish(
-        self, max_size: int, map_threads: Callable[..., Iterator[Any]]
-    ) -> tuple[list[Entry], int]:
-        """Return the front, with constants fitted on all rows, and the position of the pick."""
+    def finish(self, max_size: int, map_threads: Callable[..., Iterator[Any]]) -> Front:
+        """Return the front, with constants fitted on all rows."""
         front = self.search.front
         caution = PICK_CAUTION * self._unevenness(self.search.best)
         used = sorted({j for candidate in front for j in used_columns(candidate.formula)})
@@ -105,7 +119,7 @@ class Workbench:
             last = kept[-1] if kept else Entry([], np.inf, np.inf, np.inf)
             if entry is pick or (len(entry.program) > len(last.program) and entry.loss < last.loss):
                 kept.append(entry)
-        return kept, next(i for i, entry in enumerate(kept) if entry is pick)
+        return Front(kept, next(i for i, entry in enumerate(kept) if entry is pick))
 
     def _entry(
         self, scaled_task: Task, raw_task: Task, caution: float, candidate: Candidate
@@ -126,7 +140,8 @@ class Workbench:
                 final = self._objective.mean_loss(evaluate(program, self._X) / self._y_scale)
             if final <= max(loss * (1 + 1e-9), scaled_task.floor):
                 break
-        return Entry(program, final, val_mae, score) if np.isfinite(final + score) else None
+        entry = Entry(program, final * self.loss_unit, float(val_mae * self._y_scale), score)
+        return entry if np.isfinite(final + score) else None
 
     def _judge(self, candidate: Candidate, caution: float) -> tuple[float, float]:
         """Return the held-out error, and the score for the pick.

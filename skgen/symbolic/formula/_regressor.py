@@ -1,28 +1,22 @@
 """The formula regressor."""
 
-import time
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from functools import partial
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from ..._core.validation import MAX_RATIO, N_JOBS, Interval, integer
+from ..._core.validation import MAX_RATIO, N_JOBS, Interval, Rows, integer
 from ..._estimator import Problem
 from .._base import ProgramRegressor
 from .._program import evaluate
-from ._expression import Sum, needed_operators
 
 if TYPE_CHECKING:
-    from ._front import Workbench
+    from ._driver import Leader
 
-OPERATORS = ("add", "sub", "mul", "div", "pow", "sqrt", "exp", "log", "sin", "cos", "tanh")
 MAX_SIZE = 500
-FIRST_SIZE = 16  # small formulas get the search's full attention at first
-FULL_SIZE_AT = 0.6  # of the budget
-GENERATIONS_AFTER_EXACT = 15  # to shorten a formula that fits to round-off
 
 
 class CorrectedFormulaRegressor(ProgramRegressor):
@@ -135,63 +129,38 @@ class CorrectedFormulaRegressor(ProgramRegressor):
         return self
 
     def _train(self, problem: Problem, **fit_params: Any) -> None:
-        from ..._core.jit import thread_map
-        from ._front import Workbench
+        from ._driver import Settings, find_formulas
 
-        allowed = self._operator_filter()
         self._note_origin()
         given, val = (
             rows and rows._replace(X=self._callers_columns(rows.X))
             for rows in (problem.given, problem.given_val)
         )
-        problem = replace(problem, given=given or problem.given, given_val=val)
-        bench = Workbench(problem, self.loss, self.max_ratio, allowed)
-        with thread_map(self.n_jobs) as (map_threads, _):
-            self._search(bench, problem, map_threads)
-            entries, pick = bench.finish(self.max_size, map_threads)
-        y_scale = problem.scaling.y_scale
+        params = self.get_params() | {"k_neighbors": problem.k_neighbors, "seed": problem.seed}
+        settings = Settings(*(params[name] for name in Settings._fields))
+        problem.progress.start(self.generations, "generation")
+        front = find_formulas(given or problem.given, settings, partial(self._record, problem, val))
         self.front_: list[dict[str, Any]] = [
             {
                 "size": len(entry.program),
                 "formula": self._describe(entry.program)["formula_"],
-                "loss": entry.loss * self._loss_unit,
-                "val_mae": float(entry.val_mae * y_scale),
+                "loss": entry.loss,
+                "val_mae": entry.val_mae,
                 "program": entry.program,
             }
-            for entry in entries
+            for entry in front.entries
         ]
-        self.select(self.front_[pick]["size"])
+        self.select(self.front_[front.pick]["size"])
 
-    def _search(self, bench: "Workbench", problem: Problem, map_threads: Any) -> None:
-        search, val = bench.search, problem.given_val
-        started, spent, n_exact = None, 0.0, 0
-        problem.progress.start(self.generations, "generation")
-        for generation in range(1, self.generations + 1):
-            share = min(1, max(generation / self.generations, spent) / FULL_SIZE_AT)
-            size = FIRST_SIZE + int(share * max(0, self.max_size - FIRST_SIZE))
-            # The search counts a coefficient that may turn out to be 1, and take no nodes.
-            search.step(min(size, int(self.max_size) + 2), map_threads)
-            started = started or time.perf_counter()  # the first generation may have compiled
-            best, scores = search.best, {}
-            if val is not None:
-                error = abs(evaluate(bench.draft(best.formula), val.X) - val.y)
-                scores["val_mae"] = error.mean() / problem.scaling.y_scale
-            stop = problem.progress.record(
-                lambda: self._describe(bench.draft(search.best.formula)),
-                loss=best.loss,
-                size=best.size,
-                **scores,
-            )
-            n_exact += search.is_exact
-            spent = (time.perf_counter() - started) / (self.max_time or np.inf)
-            if stop or spent >= 1 or n_exact > GENERATIONS_AFTER_EXACT:
-                break
-
-    def _operator_filter(self) -> Callable[[Sum], bool]:
-        if self.function_set is None:
-            return lambda formula: True
-        unknown = [name for name in self.function_set if name not in OPERATORS]
-        if unknown:
-            raise ValueError(f"function_set has {unknown[0]!r}, which is not one of {OPERATORS}.")
-        allowed = set(self.function_set)
-        return lambda formula: needed_operators(formula) <= allowed
+    def _record(self, problem: Problem, val: Rows | None, leader: "Leader") -> bool:
+        """Report a generation, and return whether a callback asks to stop."""
+        scores = {}
+        if val is not None:
+            error = abs(evaluate(leader.program, val.X) - val.y)
+            scores["val_mae"] = error.mean() / problem.scaling.y_scale
+        return problem.progress.record(
+            lambda: self._describe(leader.program),
+            loss=leader.loss / self._loss_unit,
+            size=leader.size,
+            **scores,
+        )
