@@ -33,3 +33,8 @@ __all__ = [
     "generalization_report",
     "make_standardized_pipeline",
 ]
+
+# Pickles then name only this module, so the private ones are free to move.
+for _public in map(globals().get, __all__):
+    if isinstance(_public, type):
+        _public.__module__ = __name__

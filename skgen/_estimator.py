@@ -54,6 +54,7 @@ class CorrectedRegressor(
         "k_neighbors": [integer(0)],
         "loss": LOSS,
         "reference_size": [integer(0)],
+        "save_reference": ["boolean"],
         "random_state": ["random_state"],
         "verbose": ["verbose"],
     }

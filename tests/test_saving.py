@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
 
 import skgen
 from skgen._core.saving import FORMAT_VERSION
@@ -36,17 +37,52 @@ def outputs(pipeline):
 
 def save_current_format():
     """Write the file for a new format version; never run it again for a released one."""
-    models = [skgen.make_standardized_pipeline(quick(name)).fit(*table()) for name in NAMES]
+    regressors = [quick(name, save_reference=True) for name in NAMES]
+    models = [skgen.make_standardized_pipeline(model).fit(*table()) for model in regressors]
     content = pickle.dumps([(model, outputs(model)) for model in models], protocol=4)
     (SAVED / f"format_{FORMAT_VERSION}.pkl").write_bytes(content)
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-def test_saved_models_open_and_predict(version):
-    saved = pickle.loads((SAVED / f"format_{version}.pkl").read_bytes())
-    assert [type(model[-1]).__name__ for model, _ in saved] == NAMES
-    for model, expected in saved:
-        assert_allclose(outputs(model), expected, rtol=1e-9)
+@pytest.fixture(params=sorted(SAVED.glob("*.pkl")), ids=lambda path: path.stem)
+def saved(request, name):
+    model, expected = pickle.loads(request.param.read_bytes())[NAMES.index(name)]
+    assert type(model[-1]).__name__ == name
+    return model, expected
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_saved_models_open_and_predict(saved):
+    model, expected = saved
+    assert_allclose(outputs(model), expected, rtol=1e-9)
+    assert_allclose(outputs(pickle.loads(pickle.dumps(model))), expected, rtol=1e-9)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_saved_models_print_clone_and_fit_again(saved, name):
+    model, _ = saved
+    assert name in repr(model)
+    frame, y = table()
+    expected = clone(model).fit(frame, -y).predict(frame)
+    assert_array_equal(model.fit(frame, -y).predict(frame), expected)
+    assert model.score(frame, -y) > 0.5
+
+
+@pytest.mark.parametrize(
+    ("module", "name"),
+    [
+        ("_neighborhoods", "Neighborhood"),
+        ("_pipeline", "StandardizedPipeline"),
+        ("_report", "GeneralizationReport"),
+        ("_scorer", "GeneralizationScorer"),
+        ("_standardizer", "Standardizer"),
+        ("neural._ensemble", "CorrectedEnsembleRegressor"),
+        ("neural._mlp", "CorrectedMLPRegressor"),
+        ("symbolic.formula._regressor", "CorrectedFormulaRegressor"),
+        ("symbolic.genetic._regressor", "CorrectedSymbolicRegressor"),
+    ],
+)
+def test_names_in_format_1_resolve(module, name):
+    assert pickle.loads(f"cskgen.{module}\n{name}\n.".encode()) is getattr(skgen, name)
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -54,14 +90,14 @@ def test_state_is_arrays_and_names(name):
     class Listing(pickle.Unpickler):
         def find_class(self, module, class_name):
             if not module.startswith("numpy"):
-                found.add(class_name)
+                found.add(f"{module}.{class_name}")
             return super().find_class(module, class_name)
 
     found, model = set(), quick(name)
     if "warm_start" in model.get_params():
         model.set_params(warm_start=True)
     Listing(io.BytesIO(pickle.dumps(skgen.make_standardized_pipeline(model).fit(*table())))).load()
-    assert found == {name, "Standardizer", "StandardizedPipeline"}
+    assert found == {f"skgen.{name}", "skgen.Standardizer", "skgen.StandardizedPipeline"}
 
 
 def test_later_format_is_refused():

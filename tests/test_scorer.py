@@ -155,6 +155,7 @@ def test_train_scores_nested_search_and_one_row():
         [result[f"{part}_{name}"] for name in SIGNS for part in ("train", "test")]
     ).all()
     assert_allclose(result["train_neg_gap"], 0, atol=1e-12)
+    pipeline.set_params(standardize__save_reference=True)
     search = GridSearchCV(pipeline, {"regressor__alpha": [1, 1e4]}, scoring=scorer, cv=2)
     assert np.isfinite(cross_val_score(search, frame, y, scoring=scorer, cv=2)).all()
     restored = pickle.loads(pickle.dumps(search.fit(X, y)))

@@ -66,8 +66,9 @@ class GeneralizationScorer:
         if reference is None:
             raise ValueError(
                 f"This {type(estimator).__name__} keeps no training rows, which the scorer needs. "
-                "Wrap the regressor in make_standardized_pipeline with a reference_size above 0, "
-                "or give the rows to generalization_report."
+                "Give the rows to generalization_report. A saved model keeps them only with "
+                "save_reference=True, and another library's regressor only inside "
+                "make_standardized_pipeline; reference_size must be above 0."
             )
         test = check_rows(reference.embed(X), y_true, sample_weight)
         report = compare(reference.rows, reference.output, test, predicted, self.loss)

@@ -43,8 +43,9 @@ class Standardizer(VersionedStateMixin, TransformerMixin, BaseEstimator):
         The most values to encode in one column. A value needs two rows or more, so a column of
         identifiers adds nothing.
     reference_size : int, default=10_000
-        Training rows kept for :class:`GeneralizationScorer`. They are saved with the model; 0
-        keeps none.
+        Training rows kept for :class:`GeneralizationScorer`; 0 keeps none.
+    save_reference : bool, default=False
+        Whether a pickle holds those rows, so that the scorer works on the loaded model.
 
     Attributes
     ----------
@@ -71,12 +72,23 @@ class Standardizer(VersionedStateMixin, TransformerMixin, BaseEstimator):
     3  0.00    -1.0     1.0
     """
 
-    _parameter_constraints = {"max_categories": [integer(1)], "reference_size": [integer(0)]}
+    _parameter_constraints = {
+        "max_categories": [integer(1)],
+        "reference_size": [integer(0)],
+        "save_reference": ["boolean"],
+    }
     __metadata_request__fit = {"sample_weight": True}
 
-    def __init__(self, *, max_categories: int = 64, reference_size: int = 10_000) -> None:
+    def __init__(
+        self,
+        *,
+        max_categories: int = 64,
+        reference_size: int = 10_000,
+        save_reference: bool = False,
+    ) -> None:
         self.max_categories = max_categories
         self.reference_size = reference_size
+        self.save_reference = save_reference
 
     def fit(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
         """Learn the encoding and the scaling from the rows whose weight is above 0."""

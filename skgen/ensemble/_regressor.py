@@ -33,8 +33,9 @@ class CorrectedEnsembleRegressor(CorrectedRegressor):
     effort : float, default=1.0
         Multiplies the number of training steps.
     reference_size : int, default=10_000
-        Training rows kept for the generalization scores and as the neighbours of
-        `predict_interval`. A pickle holds them; 0 keeps none.
+        Training rows kept for :class:`GeneralizationScorer`; 0 keeps none.
+    save_reference : bool, default=False
+        Whether a pickle holds those rows, so that the scorer works on the loaded model.
     random_state : int, RandomState or None, default=None
         Seeds the folds, the first weights and the batches.
     verbose : int, default=0
@@ -87,6 +88,7 @@ class CorrectedEnsembleRegressor(CorrectedRegressor):
         loss: str = "absolute_error",
         effort: float = 1.0,
         reference_size: int = 10_000,
+        save_reference: bool = False,
         random_state: int | np.random.RandomState | None = None,
         verbose: int = 0,
     ) -> None:
@@ -94,6 +96,7 @@ class CorrectedEnsembleRegressor(CorrectedRegressor):
         self.loss = loss
         self.effort = effort
         self.reference_size = reference_size
+        self.save_reference = save_reference
         self.random_state = random_state
         self.verbose = verbose
 

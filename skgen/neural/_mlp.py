@@ -63,7 +63,9 @@ class CorrectedMLPRegressor(CorrectedRegressor):
     warm_start : bool, default=False
         Go on from the last fit's weights, optimizer state and standardization.
     reference_size : int, default=10_000
-        Training rows kept for the generalization scores. A pickle holds them; 0 keeps none.
+        Training rows kept for :class:`GeneralizationScorer`; 0 keeps none.
+    save_reference : bool, default=False
+        Whether a pickle holds those rows, so that the scorer works on the loaded model.
     random_state : int, RandomState or None, default=None
         Seeds the first weights, the batches, dropout and the held-out rows, all of which are the
         same for every `k_neighbors`.
@@ -139,6 +141,7 @@ class CorrectedMLPRegressor(CorrectedRegressor):
         callbacks: Sequence[Any] | None = None,
         warm_start: bool = False,
         reference_size: int = 10_000,
+        save_reference: bool = False,
         random_state: int | np.random.RandomState | None = None,
         verbose: int = 0,
     ) -> None:
@@ -161,6 +164,7 @@ class CorrectedMLPRegressor(CorrectedRegressor):
         self.callbacks = callbacks
         self.warm_start = warm_start
         self.reference_size = reference_size
+        self.save_reference = save_reference
         self.random_state = random_state
         self.verbose = verbose
 

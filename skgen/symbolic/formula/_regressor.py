@@ -47,7 +47,9 @@ class CorrectedFormulaRegressor(ProgramRegressor):
     n_jobs : int, default=1
         Threads, which help from a few thousand rows on. The result does not depend on it.
     reference_size : int, default=10_000
-        Training rows kept for :class:`GeneralizationScorer`, and saved with the model.
+        Training rows kept for :class:`GeneralizationScorer`; 0 keeps none.
+    save_reference : bool, default=False
+        Whether a pickle holds those rows, so that the scorer works on the loaded model.
     verbose : int, default=0
         1 prints progress about once a second, and 2 after each generation.
     random_state : int, RandomState or None, default=None
@@ -103,6 +105,7 @@ class CorrectedFormulaRegressor(ProgramRegressor):
         function_set: Sequence[str] | None = None,
         n_jobs: int | None = 1,
         reference_size: int = 10_000,
+        save_reference: bool = False,
         verbose: int = 0,
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
@@ -115,6 +118,7 @@ class CorrectedFormulaRegressor(ProgramRegressor):
         self.function_set = function_set
         self.n_jobs = n_jobs
         self.reference_size = reference_size
+        self.save_reference = save_reference
         self.verbose = verbose
         self.random_state = random_state
 
