@@ -13,16 +13,12 @@ from scipy.stats import gmean
 
 from skgen import CorrectedFormulaRegressor, export_sympy
 
+from .feynman import nodes
 from .peers import operon
 from .tables import HELD_OUT, TABLES, TUNING, load_split
 from .timing import on_single_threads, print_table, seconds
 
 ROWS = 2000
-
-
-def nodes(expression: sympy.Expr) -> int:
-    """Count leaves and operators, with one operator between each two terms or factors."""
-    return sum(max(1, len(node.args) - 1) for node in sympy.preorder_traversal(expression))
 
 
 def compare(table: str, seed: int) -> list[float | str]:

@@ -109,10 +109,15 @@ def test_tiny_and_wide_tables(model, n, d):
 
 
 def test_too_many_neighbours_warn_once(model):
-    with pytest.warns(UserWarning, match="k_neighbors=20") as caught:
-        model.fit(X[:5], y[:5])
+    with pytest.warns(UserWarning, match="k_neighbors=7") as caught:
+        model.set_params(k_neighbors=7).fit(X[:5], y[:5])
     assert len(caught) == 1
     assert model.k_neighbors_ == 4
+
+
+@pytest.mark.filterwarnings("error:k_neighbors")
+def test_the_default_neighbours_shrink_in_silence(model):
+    assert model.fit(X[:5], y[:5]).k_neighbors_ == 4
 
 
 @pytest.mark.parametrize(

@@ -22,13 +22,14 @@ from .._core.validation import (
 )
 from .search import nearest_neighbors
 
+DEFAULT_NEIGHBORS = 20
 MIN_RADIUS = 1e-6
 MIN_OFFSET = 1e-30  # keeps the gradient of the ratio's root finite, also in float32
 
 
 def usable_neighbors(k_neighbors: int, n_rows: int) -> int:
-    """Return how many neighbours each row can have, with a warning if that is fewer than asked."""
-    if k_neighbors >= n_rows:
+    """Return how many neighbours each row can have, with a warning if the caller chose more."""
+    if k_neighbors >= n_rows and k_neighbors != DEFAULT_NEIGHBORS:
         warnings.warn(
             f"k_neighbors={k_neighbors} needs more than the {n_rows} training rows; "
             f"using {n_rows - 1}.",
