@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import erf
 
 PROTECTED_BELOW = 0.001  # gplearn's div, inv and log give a fixed value this close to 0
 SUM, PRODUCT, POWER, ATOM = range(4)  # how tightly a piece of text binds
@@ -56,6 +57,12 @@ OPERATORS = {
     "ln": Operator(1, np.log, "log({})"),
     "exp": Operator(1, np.exp, "exp({})"),
     "tanh": Operator(1, np.tanh, "tanh({})"),
+    "arcsin": Operator(1, np.arcsin, "asin({})"),
+    "arctan": Operator(1, np.arctan, "atan({})"),
+    "arccos": Operator(1, np.arccos, "acos({})"),
+    "sinh": Operator(1, np.sinh, "sinh({})"),
+    "cosh": Operator(1, np.cosh, "cosh({})"),
+    "erf": Operator(1, erf, "erf({})"),
 }
 GPLEARN_OPERATORS = tuple(OPERATORS)[:14]
 CUSTOM = "custom:"  # starts the name of a user's operator, which thus never hides one of ours

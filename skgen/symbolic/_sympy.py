@@ -105,11 +105,17 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "cos": sympy.cos,
     "tan": sympy.tan,
     "quotient": operator.truediv,
-    "power": lambda a, b: a ** (sympy.Rational(b) if float(2 * b).is_integer() else b),
+    "power": lambda a, b: a ** (sympy.Rational(b) if b.is_Float and float(b) % 0.5 == 0 else b),
     "root": sympy.sqrt,
     "ln": sympy.log,
     "exp": sympy.exp,
     "tanh": sympy.tanh,
+    "arcsin": sympy.asin,
+    "arctan": sympy.atan,
+    "arccos": sympy.acos,
+    "sinh": sympy.sinh,
+    "cosh": sympy.cosh,
+    "erf": sympy.erf,
 }
 
 
