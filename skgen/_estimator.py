@@ -7,12 +7,12 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn import get_config
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from ._core.interrupts import interruptible
 from ._core.loss import BASE_LOSSES
 from ._core.progress import Progress
 from ._core.saving import VersionedStateMixin
@@ -134,6 +134,7 @@ class CorrectedRegressor(
             raise
         return self
 
+    @interruptible
     @with_callbacks
     def _run_steps(
         self, X: Any, y: Any, sample_weight: Any, X_val: Any, y_val: Any, **fit_params: Any
@@ -159,10 +160,7 @@ class CorrectedRegressor(
         self.k_neighbors_ = k = usable_neighbors(self.k_neighbors, len(index))
         self.reference_ = reference_sample(rows, self.reference_size)
         earlier = self.history_ if warm else {}
-        # With routing on, scikit-learn refuses metadata that no callback has asked for.
-        weighted = sample_weight is not None and not get_config()["enable_metadata_routing"]
-        metadata = {"sample_weight": sample_weight} if weighted else {}
-        data = {"X": X, "y": y, "metadata": metadata}
+        data = {"X": X, "y": y, "sample_weight": sample_weight, "X_val": X_val, "y_val": y_val}
         progress = Progress(self, data, scaling.y_scale, self._loss_unit, earlier)
         self._train(
             Problem(train, val, given, given_val, index, scaling, k, self._seed, warm, progress),

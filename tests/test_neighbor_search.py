@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 from threadpoolctl import threadpool_limits
 
-from skgen import _neighbor_search
+from skgen._neighbors import search as _neighbor_search
 from skgen._neighbors.search import nearest_neighbors
 
 rng = np.random.default_rng(0)

@@ -5,9 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from sklearn.compose import TransformedTargetRegressor
-from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import Pipeline
 
+from .._core.unwrapping import steps_of, transform_through
 from .._core.validation import Rows
 
 
@@ -20,18 +19,6 @@ def reference_sample(rows: Rows, size: int) -> dict[str, np.ndarray] | None:
     return rows.take(index)._asdict()
 
 
-def unwrap(model: Any) -> Any:
-    """Return the fitted model inside any searches and frozen estimators."""
-    if isinstance(model, FrozenEstimator):
-        return unwrap(model.estimator)
-    return unwrap(model.best_estimator_) if hasattr(model, "best_estimator_") else model
-
-
-def active_steps(pipeline: Pipeline) -> list[Any]:
-    """List a pipeline's steps, without those that are switched off."""
-    return [step for _, step in pipeline.steps if step is not None and step != "passthrough"]
-
-
 class Reference(NamedTuple):
     """A model's training sample, in the space of the step that keeps it."""
 
@@ -41,16 +28,22 @@ class Reference(NamedTuple):
 
     def embed(self, X: Any) -> np.ndarray:
         """Bring the caller's rows into the sample's space."""
-        for step in self.before:
-            X = step.transform(X)
-        return np.asarray(X, dtype=np.float64)
+        return np.asarray(transform_through(self.before, X), dtype=np.float64)
 
 
 def find_reference(model: Any) -> Reference | None:
     """Find the training sample in a fitted model, through any nesting of wrappers."""
-    model = unwrap(model)
-    if isinstance(model, Pipeline):
-        return _find_in_steps(active_steps(model))
+    steps = steps_of(model)
+    for position in reversed(range(len(steps))):
+        if found := _find_in_step(steps[position]):
+            output = found.output
+            for number, step in enumerate(steps[position + 1 :], start=position + 2):
+                output = _apply(step, output, last=number == len(steps))
+            return Reference(found.rows, steps[:position] + found.before, output)
+    return None
+
+
+def _find_in_step(model: Any) -> Reference | None:
     if isinstance(model, TransformedTargetRegressor):
         return _find_under_target_transform(model)
     sample = getattr(model, "reference_", None)
@@ -60,16 +53,6 @@ def find_reference(model: Any) -> Reference | None:
     if hasattr(model, "predict"):
         return Reference(rows, [], _apply(model, rows.X))
     return Reference(rows, [model], rows.X.copy())  # a later step may work in place
-
-
-def _find_in_steps(steps: list[Any]) -> Reference | None:
-    for position in reversed(range(len(steps))):
-        if found := find_reference(steps[position]):
-            output = found.output
-            for number, step in enumerate(steps[position + 1 :], start=position + 2):
-                output = _apply(step, output, last=number == len(steps))
-            return Reference(found.rows, steps[:position] + found.before, output)
-    return None
 
 
 def _find_under_target_transform(model: TransformedTargetRegressor) -> Reference | None:

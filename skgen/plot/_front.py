@@ -7,9 +7,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from .._core.unwrapping import final_step
 from ._axes import BLACK, BLUE, LOG_SPAN, ORANGE, Axes, axes_or_new, count_on_x, literal
 from ._training_curve import training_loss
-from ._unwrapping import unwrap
 
 
 class FrontDisplay:
@@ -45,7 +45,7 @@ class FrontDisplay:
     @classmethod
     def from_estimator(cls, estimator: Any, *, ax: Axes | None = None) -> Self:
         """Draw the ``front_`` of a fitted estimator, or of the one in a pipeline or search."""
-        model, _ = unwrap(estimator, "front_")
+        model, _ = final_step(estimator, "front_")
         return cls(model.front_, model.front_index_, loss=model.loss).plot(ax)
 
     def plot(self, ax: Axes | None = None) -> Self:

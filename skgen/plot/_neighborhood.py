@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import Neighborhood, describe_neighborhood
+from .._core.unwrapping import final_step
 from ._axes import BLACK, BLUE, GREY, ORANGE, Axes, plt
-from ._unwrapping import unwrap
 
 MAX_OTHER_ROWS = 2000
 BALL: dict[str, Any] = {"color": ORANGE, "alpha": 0.25, "linewidth": 0}
@@ -57,7 +57,7 @@ class NeighborhoodDisplay:
         cls, estimator: Any, X: Any, y: ArrayLike, row: int, *, ax: Sequence[Axes] | None = None
     ) -> Self:
         """Draw a row of `X` with the settings of a fitted estimator under the thesis' loss."""
-        model, X = unwrap(estimator, "max_ratio", X)
+        model, X = final_step(estimator, "max_ratio", X)
         params = {"k_neighbors": model.k_neighbors_, "max_ratio": model.max_ratio}
         return cls.from_data(X, y, row, ax=ax, loss=model.loss, **params)
 

@@ -5,8 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from .._core.unwrapping import final_step
 from ._axes import Axes, axes_or_new, count_on_x, literal, series_style
-from ._unwrapping import unwrap
 
 N_MARKERS = 8
 CURVE_ID = "skgen-training-loss"
@@ -49,7 +49,7 @@ class TrainingCurveDisplay:
         cls, estimator: Any, *, name: str | None = None, ax: Axes | None = None
     ) -> Self:
         """Draw the ``history_`` of a fitted estimator, or of the one in a pipeline or search."""
-        model, _ = unwrap(estimator, "history_")
+        model, _ = final_step(estimator, "history_")
         return cls(model.history_, loss=model.loss).plot(ax, name=name)
 
     def plot(self, ax: Axes | None = None, *, name: str | None = None) -> Self:

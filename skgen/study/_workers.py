@@ -3,13 +3,12 @@
 import os
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
-from functools import cache
 from typing import Any
 
 from joblib import Parallel, delayed, effective_n_jobs, parallel_config
 from joblib.externals.loky import process_executor
-from threadpoolctl import ThreadpoolController
 
+from .._core.threads import one_thread
 from ._extras import require
 from ._runs import Outcome, Run, perform
 
@@ -54,13 +53,8 @@ def _perform_in_worker(run: Run) -> tuple[str, Outcome]:
 
 
 def _perform_here(run: Run) -> tuple[str, Outcome]:
-    with _thread_pools().limit(limits=1):
+    with one_thread():
         return run.key, perform(run)
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
 
 
 @contextmanager

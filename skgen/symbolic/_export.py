@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from .._scoring.reference import active_steps, unwrap
+from .._core.unwrapping import steps_of
 from .._tables.standardizer import Standardizer
 from ._base import ProgramRegressor
 from ._program import on_standardized_columns
@@ -38,8 +37,7 @@ def export_sympy(model: Any) -> Any:
     """
     from ._sympy import as_expression  # SymPy takes half a second to import
 
-    model = unwrap(model)
-    *before, last = map(unwrap, active_steps(model) if isinstance(model, Pipeline) else [model])
+    *before, last = steps_of(model)
     if not isinstance(last, ProgramRegressor):
         raise TypeError(f"export_sympy needs a symbolic estimator, not {type(last).__name__}.")
     check_is_fitted(last)

@@ -11,11 +11,12 @@ from sklearn.base import clone
 from sklearn.utils import _safe_indexing, indexable
 
 from .. import Standardizer
+from .._core.threads import one_thread
 from .._core.validation import integer, validate_params
 from ._halves import Design, Moments, Pair, measure, pair_misses
 from ._noise import NoiseEstimate, estimate_noise
 from ._records import BiasVariance, BiasVarianceCurve, summarize, variance_of_mean
-from ._rounds import MAX_SEED, NOISE, ROUNDS, check_values, make_generator, one_thread, run_rounds
+from ._rounds import MAX_SEED, NOISE, ROUNDS, check_values, make_generator, run_rounds
 
 MAX_FOLDS = 5
 SAMPLE_ROWS = 10_000

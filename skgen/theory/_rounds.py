@@ -1,9 +1,6 @@
 """One round of a decomposition: a fresh, freshly seeded fit and its predictions."""
 
-import sys
 from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager
-from functools import lru_cache
 from numbers import Integral, Real
 from typing import Any
 
@@ -14,8 +11,8 @@ from sklearn.ensemble import ExtraTreesRegressor, GradientBoostingRegressor, Ran
 from sklearn.tree import DecisionTreeRegressor
 from sklearn.utils import check_array, check_random_state, column_or_1d
 from sklearn.utils.parallel import Parallel, delayed
-from threadpoolctl import ThreadpoolController
 
+from .._core.threads import one_thread
 from .._core.validation import Interval, integer
 
 MAX_SEED = np.iinfo(np.int32).max
@@ -73,20 +70,8 @@ def run_rounds(
     # start. Other models may hold the GIL, or share a random state between threads.
     threads = type(estimator) in TREE_MODELS and effective_n_jobs(n_jobs) <= MAX_THREADS
     parallel = Parallel(n_jobs, verbose=verbose, prefer="threads" if threads else None)
-    # The outer limit restores the caller's threads where tasks overlap in one process.
-    with one_thread():
+    with one_thread():  # spares each task in this process the setting and restoring
         return parallel(delayed(_on_one_thread)(task, call) for call in calls)
-
-
-def one_thread() -> AbstractContextManager:
-    """Limit native threads: their number changes round-off and ties, and depends on ``n_jobs``."""
-    return _thread_pools(len(sys.modules)).limit(limits=1)
-
-
-@lru_cache(maxsize=1)
-def _thread_pools(n_modules: int) -> ThreadpoolController:
-    """Find the loaded libraries, which takes longer than many a fit, only after new imports."""
-    return ThreadpoolController()
 
 
 def _on_one_thread(task: Callable[..., np.ndarray], arguments: tuple) -> np.ndarray:
