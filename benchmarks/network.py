@@ -67,10 +67,10 @@ def _stock_scikeras() -> Any:
     from scikeras.wrappers import KerasRegressor
 
     from skgen.neural._keras_models import dense_model
+    from skgen.neural._records import Layers
 
-    layers = {"model__hidden_layer_sizes": H3, "model__activation": "relu"}
     settings = {"optimizer": "sgd", "batch_size": 32, "epochs": EPOCHS, "verbose": 0}
-    return KerasRegressor(dense_model, loss="mae", **layers, **settings)
+    return KerasRegressor(dense_model, loss="mae", model__layers=Layers(H3, "relu"), **settings)
 
 
 def speed() -> Iterator[Table]:

@@ -1,17 +1,14 @@
 """Keras' callbacks, driven from outside the compiled loop."""
 
-from typing import TYPE_CHECKING, Self
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 
 from .._core.loss import BASE_LOSSES
-from .._estimator import Problem
-from ._loop import CompiledLoop
 from ._tensorflow import keras
 from ._validation_scores import Predict, ValidationScores
-
-if TYPE_CHECKING:
-    from ._mlp import CorrectedMLPRegressor
 
 BATCH_HOOKS = ("on_batch_begin", "on_batch_end", "on_train_batch_begin", "on_train_batch_end")
 
@@ -19,10 +16,8 @@ BATCH_HOOKS = ("on_batch_begin", "on_batch_end", "on_train_batch_begin", "on_tra
 class KerasCallbacks:
     """Calls the hooks that Keras' ``fit`` calls, with logs in the units of ``history_``."""
 
-    def __init__(
-        self, estimator: "CorrectedMLPRegressor", problem: Problem, loop: CompiledLoop
-    ) -> None:
-        self._callbacks, self._model = list(estimator.callbacks or ()), loop.model
+    def __init__(self, callbacks: Sequence[Any], loss: str, y_scale: float) -> None:
+        self._callbacks = callbacks
         for callback in self._callbacks:
             if not isinstance(callback, keras.callbacks.Callback):
                 raise TypeError(
@@ -35,27 +30,22 @@ class KerasCallbacks:
             for callback in self._callbacks
             for hook in BATCH_HOOKS
         )
-        self._y_scale = problem.scaling.y_scale
-        self._loss_scale = BASE_LOSSES[estimator.loss].unit(self._y_scale)
-        self._epoch = len(estimator.history_["loss"]) if problem.warm else 0
-        self._params = {
-            "epochs": self._epoch + estimator.epochs,
-            "steps": -(-len(problem.train.y) // loop.shape.batch_size),
-            "verbose": 0,
-        }
+        self._y_scale, self._loss_scale = y_scale, BASE_LOSSES[loss].unit(y_scale)
         self._logs: dict[str, float] = {}
 
-    def __enter__(self) -> Self:
-        self._model.stop_training = False
-        self._call("set_params", self._params)
-        self._call("set_model", self._model)
-        self._call("on_train_begin", {})
-        return self
-
-    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
-        if error is None:
+    @contextmanager
+    def watching(self, model: Any, epochs: range, n_steps: int) -> Iterator[None]:
+        """Announce the start and the end of training, for `epochs` of `n_steps` batches."""
+        self._model, self._epoch = model, epochs.start
+        model.stop_training = False
+        self._call("set_params", {"epochs": epochs.stop, "steps": n_steps, "verbose": 0})
+        self._call("set_model", model)
+        try:
+            self._call("on_train_begin", {})
+            yield
             self._call("on_train_end", self._logs)
-        self._call("set_model", None)  # other fits will reuse the model, and pickles must lack it
+        finally:
+            self._call("set_model", None)  # other fits reuse the model, and pickles must lack it
 
     def begin_epoch(self) -> None:
         """Announce the next epoch."""

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ._compilation import compile_function
 from ._tensorflow import keras, tf
 
 ROWS_A_CALL = 2**16
@@ -14,7 +15,7 @@ WORK_A_CALL = 2**31  # weights times rows; a call cannot be interrupted, so it h
 SNAPSHOT_CELLS = 2**17
 MAX_ROUNDS = 64
 SHARED_CELLS = 2**19  # all tables of one width below this size share a compiled loop
-MAX_IDLE_LOOPS = 32
+MAX_IDLE_LOOPS = 16
 
 
 class Shape(NamedTuple):
@@ -56,10 +57,7 @@ class CompiledLoop:
         self.max_rows = max(1, batches) * shape.batch_size
         # The last batch of a round reads past its end, into rows that then get no weight.
         self._order = np.zeros((*shape.members, self.max_rows + shape.batch_size), np.int32)
-        try:
-            self._call = self._compile(jit=True)
-        except (tf.errors.InvalidArgumentError, tf.errors.UnimplementedError):
-            self._call = self._compile(jit=False)
+        self._call = self._compile()
 
     def start(
         self, weights: Sequence[np.ndarray], optimizer_state: Sequence[np.ndarray] | None = None
@@ -98,7 +96,8 @@ class CompiledLoop:
         self._order[..., n : n + self.shape.batch_size] = order[..., :1]
         sizes = np.array([n_rounds, n // n_rounds], np.int32)
         table = (self._features, self._terms, self._constants)
-        record = self._call(*table, tf.constant(self._order), tf.constant(sizes)).numpy()[:n_rounds]
+        record = np.array(self._call(*table, tf.constant(self._order), tf.constant(sizes)))
+        record = record[:n_rounds]
         weights, start = [], 1
         for variable in self.model.trainable_variables:
             end = start + variable.shape.num_elements()
@@ -111,7 +110,7 @@ class CompiledLoop:
         padded[: len(rows)] = rows
         return tf.constant(padded)
 
-    def _compile(self, *, jit: bool) -> Any:
+    def _compile(self) -> Any:
         shape = self.shape
         no_work = (
             tf.zeros((shape.capacity, shape.n_features)),
@@ -120,9 +119,7 @@ class CompiledLoop:
             tf.constant(self._order),
             tf.zeros(2, tf.int32),
         )
-        call = tf.function(self._rounds, jit_compile=jit).get_concrete_function(*no_work)
-        call(*no_work)
-        return call
+        return compile_function(self._rounds, *no_work)
 
     def _rounds(self, features: Any, terms: Any, constants: Any, order: Any, sizes: Any) -> Any:
         """Return one line a round: its summed loss, then all trainable weights."""
@@ -155,8 +152,9 @@ class CompiledLoop:
             y_pred = tf.cast(tf.reshape(self.model(X, training=True), weight.shape), tf.float32)
             total = tf.reduce_sum(weight * self._loss(keras.ops, y_pred, *arguments))
             mean = total / tf.cast(tf.minimum(rows_left, batch_size), tf.float32)
-            penalized = sum(self.model.losses, mean)
-        self.optimizer.apply(tape.gradient(penalized, self.model.trainable_variables))
+            penalized = sum((tf.cast(x, tf.float32) for x in self.model.losses), mean)
+            scaled = self.optimizer.scale_loss(penalized)
+        self.optimizer.apply(tape.gradient(scaled, self.model.trainable_variables))
         return total
 
 

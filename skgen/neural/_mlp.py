@@ -10,7 +10,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._core.validation import MAX_RATIO, Interval, StrOptions, integer
 from .._estimator import CorrectedRegressor, Problem
+from . import _forks  # noqa: F401
 from ._dense import ACTIVATIONS, block_rows, forward, in_blocks
+from ._records import Layers, Settings, State, Weights
 
 KERAS_BLOCK_ROWS = 2**16
 
@@ -115,6 +117,7 @@ class CorrectedMLPRegressor(CorrectedRegressor):
         "warm_start": ["boolean"],
     }
     network_: dict[str, Any]
+    best_epoch_: int | None
     n_features_in_: int
     _keras_model: Any
     _resume: dict[str, Any]
@@ -185,18 +188,12 @@ class CorrectedMLPRegressor(CorrectedRegressor):
         return bool(self.warm_start) and hasattr(self, "network_")
 
     def _train(self, problem: Problem, **fit_params: Any) -> None:
-        self._check_network(warm=problem.warm)
-        from ._mlp_training import train
+        settings, earlier = self._settings(), self._state() if problem.warm else None
+        from ._training import train
 
-        trained = train(self, problem, self._fitted_network)
-        n_earlier = len(self.history_["loss"]) if problem.warm else 0
-        self.__dict__ |= self._fitted_network(trained.weights)
-        kept = trained.best_epoch  # from 1; 0 where a warm start did not improve
-        if kept is None:
-            self.best_epoch_: int | None = None
-        elif kept or self.best_epoch_ is None:
-            self.best_epoch_ = n_earlier + kept - 1
-        self._resume = trained.resume
+        state = train(settings, problem, earlier, self._fitted_network)
+        self.__dict__ |= self._fitted_network(state.weights)
+        self.best_epoch_, self._resume = state.best_epoch, state.resume
         if self.model:
             self._keras_model = self._rebuilt_model()
 
@@ -215,44 +212,52 @@ class CorrectedMLPRegressor(CorrectedRegressor):
 
         return scaling.restore_target(in_blocks(lambda x: predict(scaling.features(x)), X, size))
 
-    def _dense_layers(self) -> dict[str, Any]:
-        """Return the arguments of the built-in network's builder, as plain values."""
-        sizes = np.atleast_1d(self.hidden_layer_sizes).tolist()
+    def _settings(self) -> Settings:
+        own = {"network": self._network(), "callbacks": self.callbacks or ()}
+        return Settings(*(own[x] if x in own else getattr(self, x) for x in Settings._fields))
+
+    def _network(self) -> Layers | Callable[..., Any]:
+        if hasattr(self.model, "trainable_variables"):
+            raise TypeError("model must be a function that builds a Keras model, not a model.")
+        if self.model:
+            if self.l1 or self.l2 or self.dropout:
+                raise ValueError(
+                    "l1, l2 and dropout act on the built-in network; put them in model."
+                )
+            return self.model
+        sizes = tuple(np.atleast_1d(self.hidden_layer_sizes).tolist())
         if not all(isinstance(size, int) and size > 0 for size in sizes):
             raise ValueError(
                 f"hidden_layer_sizes must be positive integers, got {self.hidden_layer_sizes!r}."
             )
-        penalties = {name: float(getattr(self, name)) for name in ("l1", "l2", "dropout")}
-        return {"hidden_layer_sizes": tuple(sizes), "activation": self.activation} | penalties
+        return Layers(sizes, self.activation, float(self.l1), float(self.l2), float(self.dropout))
 
-    def _check_network(self, *, warm: bool) -> None:
-        if hasattr(self.model, "trainable_variables"):
-            raise TypeError("model must be a function that builds a Keras model, not a model.")
-        if self.model and (self.l1 or self.l2 or self.dropout):
-            raise ValueError("l1, l2 and dropout act on the built-in network; put them in model.")
-        design = self._design()
-        if warm and any(self.network_.get(name) != value for name, value in design.items()):
+    def _state(self) -> State:
+        """Return where the last fit ended, if the network is still the same."""
+        if any(self.network_.get(name) != value for name, value in self._design().items()):
             raise ValueError(
                 "warm_start cannot go on with another hidden_layer_sizes, activation or model."
             )
+        n_epochs = len(self.history_["loss"])
+        return State(self.network_["weights"], n_epochs, self.best_epoch_, self._resume)
 
     def _design(self) -> dict[str, Any]:
-        if self.model:
-            return {"builder": self.model}
-        layers = self._dense_layers()
-        return {name: layers[name] for name in ("hidden_layer_sizes", "activation")}
+        network = self._network()
+        if not isinstance(network, Layers):
+            return {"builder": network}
+        return {"hidden_layer_sizes": network.hidden_layer_sizes, "activation": network.activation}
 
-    def _fitted_network(self, weights: list[np.ndarray]) -> dict[str, Any]:
+    def _fitted_network(self, weights: Weights) -> dict[str, Any]:
         if not self.model:
             weights = [weight.astype(np.float64) for weight in weights]
         return {"network_": self._design() | {"weights": weights}, "_keras_model": None}
 
     def _rebuilt_model(self) -> Any:
-        from ._keras_models import build_model, dense_model
+        from ._keras_models import build_model
 
         design = dict(self.network_)
         weights = design.pop("weights")
-        builder = design.get("builder") or partial(dense_model, **design)
-        model = build_model(builder, self.n_features_in_, self._seed)
+        network = design.get("builder") or Layers(**design)
+        model = build_model(network, self.n_features_in_, self._seed)
         model.set_weights(weights)
         return model

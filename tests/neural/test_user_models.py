@@ -5,6 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from skgen import CorrectedMLPRegressor
 from skgen.neural import _loop
+from skgen.neural._keras_models import architecture
 from skgen.neural._tensorflow import keras, tf
 
 from ..estimators import make_table
@@ -71,3 +72,25 @@ def test_python_code_in_a_model_is_never_stale(monkeypatch):
 
 def test_model_that_xla_cannot_compile_trains_with_its_own_optimizer():
     assert network(beyond_xla, epochs=10, learning_rate=0).fit(X, y).score(X, y) > 0.5
+
+
+def test_layer_named_like_its_activation_trains_as_itself():
+    def loss_is_its_own(name):
+        def builder():
+            hidden = [keras.layers.Dense(8), keras.layers.Activation(name, name=name)]
+            return keras.Sequential([keras.Input((3,)), *hidden, keras.layers.Dense(1)])
+
+        model = network(builder, epochs=1, learning_rate=0, k_neighbors=0).fit(X, y)
+        assert_allclose(model.history_["loss"], np.mean(abs(model.predict(X) - y)), rtol=1e-5)
+
+    loss_is_its_own("relu")
+    loss_is_its_own("tanh")
+
+
+def test_adapted_layers_are_part_of_the_architecture():
+    def adapted_to(rows):
+        layer = keras.layers.Normalization()
+        layer.adapt(rows)
+        return architecture(keras.Sequential([keras.Input((3,)), layer, keras.layers.Dense(1)]))
+
+    assert adapted_to(X) == adapted_to(X) != adapted_to(X + 1)
