@@ -213,8 +213,8 @@ class CorrectedMLPRegressor(CorrectedRegressor):
         return scaling.restore_target(in_blocks(lambda x: predict(scaling.features(x)), X, size))
 
     def _settings(self) -> Settings:
-        own = {"network": self._network(), "callbacks": self.callbacks or ()}
-        return Settings(*(own[x] if x in own else getattr(self, x) for x in Settings._fields))
+        values = vars(self) | {"network": self._network(), "callbacks": self.callbacks or ()}
+        return Settings._make(values[name] for name in Settings._fields)
 
     def _network(self) -> Layers | Callable[..., Any]:
         if hasattr(self.model, "trainable_variables"):

@@ -1,11 +1,11 @@
 """TensorFlow and Keras, imported without their log lines."""
 
 import os
-import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 STDERR = 2
+OTHER_BACKENDS = "jax", "openvino", "torch"
 
 __all__ = ["eager_context", "keras", "tf"]
 
@@ -23,18 +23,22 @@ def _muted_stderr() -> Iterator[None]:
         yield
 
 
+def _wrong_backend(name: str) -> ImportError:
+    return ImportError(
+        f"skgen trains on TensorFlow, but Keras is set to {name!r}, by KERAS_BACKEND or in "
+        "keras.json. Start Python with the environment variable KERAS_BACKEND=tensorflow."
+    )
+
+
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-try:
-    with _muted_stderr():
+with _muted_stderr():
+    try:
         import keras
-        import tensorflow as tf
-        from tensorflow.python.eager.context import context as eager_context
-finally:
-    # Keras reads its settings first, so they are known also if their backend failed to load.
-    _settings = sys.modules.get("keras.src.backend.config")
-    if _settings and _settings.backend() != "tensorflow":
-        raise ImportError(
-            f"skgen trains on TensorFlow, but Keras is set to {_settings.backend()!r}, by "
-            "KERAS_BACKEND or in keras.json. Start Python with the environment variable "
-            "KERAS_BACKEND=tensorflow."
-        )
+    except ModuleNotFoundError as error:
+        if error.name in OTHER_BACKENDS:
+            raise _wrong_backend(error.name) from error
+        raise
+    if keras.backend.backend() != "tensorflow":
+        raise _wrong_backend(keras.backend.backend())
+    import tensorflow as tf
+    from tensorflow.python.eager.context import context as eager_context
