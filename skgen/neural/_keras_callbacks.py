@@ -76,3 +76,6 @@ class KerasCallbacks:
     def _call(self, hook: str, *arguments: object) -> None:
         for callback in self._callbacks:
             getattr(callback, hook)(*arguments)
+
+
+NO_CALLBACKS = KerasCallbacks((), "absolute_error", 1.0)

@@ -10,9 +10,10 @@ from .._core.loss import row_loss
 from .._core.validation import Rows
 from .._estimator import Problem
 from .._neighbors.neighborhoods import make_objective
+from ._averaging import RunningAverage
 from ._dense import glorot_weights, predict_rows
 from ._forks import check_not_forked
-from ._keras_callbacks import KerasCallbacks
+from ._keras_callbacks import NO_CALLBACKS, KerasCallbacks
 from ._keras_models import (
     architecture,
     build_model,
@@ -83,7 +84,10 @@ def _seed_variables(model: Any) -> list[Any]:
 
 
 class Learner:
-    """Trains a network by epochs. Each `start` goes back to the same weights and random streams."""
+    """Trains a network by epochs. Each `start` goes back to the same weights and random streams.
+
+    With ``epochs="auto"``, the weights that it gives out are a running average.
+    """
 
     def __init__(
         self,
@@ -108,6 +112,8 @@ class Learner:
             variable.assign(seed)
         self._rng = np.random.default_rng()
         self._rng.bit_generator.state = self._first["shuffle"]
+        self._average = RunningAverage() if settings.epochs == "auto" else None
+        self._set_aside: Weights = []  # the trained weights, while the model holds their average
         self._n_rows = len(rows.y)
         objective = make_objective(rows, k_neighbors, settings.loss, settings.max_ratio)
         self._loss_limit = DIVERGED * (1 + objective.mean_loss(np.zeros(self._n_rows)))
@@ -126,8 +132,11 @@ class Learner:
             return 1
         return max(1, min(self._loop.max_rounds, self._loop.max_rows // self._n_rows))
 
-    def train(self, n_epochs: int, callbacks: KerasCallbacks) -> tuple[np.ndarray, Weights]:
+    def train(
+        self, n_epochs: int, callbacks: KerasCallbacks = NO_CALLBACKS
+    ) -> tuple[np.ndarray, Weights]:
         """Return each epoch's mean loss, and the weights with a leading axis of epochs."""
+        self._take_back_average()
         rows = np.tile(np.arange(self._n_rows), (n_epochs, 1))
         order = self._rng.permuted(rows, axis=1, out=rows).ravel()
         step = self._loop.shape.batch_size if callbacks.want_batches else self._loop.max_rows
@@ -140,12 +149,19 @@ class Learner:
         if not self._built_in:
             weights = [weight[None] for weight in self.model.get_weights()]
         self._check_converging(total / self._n_rows, weights)
-        return total / self._n_rows, weights
+        return total / self._n_rows, self._average.add(weights) if self._average else weights
+
+    def publish(self) -> None:
+        """Make the model hold the last weights that `train` returned, until it is called again."""
+        if self._average and self._average.weights and not self._set_aside:
+            self._set_aside = self.model.get_weights()
+            self.model.set_weights(self._average.weights)
 
     def predict(self, weights: Weights, X: np.ndarray) -> np.ndarray:
         """Predict ``(n_epochs, n)`` with the weights that `train` has just returned."""
         if isinstance(self._settings.network, Layers):
             return predict_rows(weights, self._settings.network.activation, X)
+        self.publish()
         return keras_predict(self.model, X)[None]
 
     def finish(self) -> dict[str, Any]:
@@ -160,6 +176,15 @@ class Learner:
                 "dropout_state": [variable.numpy() for variable in _seed_variables(self.model)],
             }
         return resume
+
+    def _take_back_average(self) -> None:
+        """Undo `publish`, but for the weights that a callback has set since."""
+        if self._average and self._set_aside:
+            parts = self.model.get_weights(), self._average.weights, self._set_aside
+            self.model.set_weights(
+                [np.where(now == shown, own, now) for now, shown, own in zip(*parts, strict=True)]
+            )
+            self._set_aside = []
 
     def _check_converging(self, loss: np.ndarray, weights: Weights) -> None:
         finite = all(np.isfinite(weight[-1]).all() for weight in weights)

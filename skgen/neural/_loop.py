@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._core.interrupts import raise_pending
 from ._compilation import compile_function
 from ._tensorflow import keras, tf
 
@@ -91,6 +92,7 @@ class CompiledLoop:
         Requires ``n <= max_rows`` and ``n_rounds <= max_rounds``. Returns the sum of each round's
         weighted losses, and the trainable weights with a leading axis of rounds.
         """
+        raise_pending()
         n = order.shape[-1]
         self._order[..., :n] = order
         self._order[..., n : n + self.shape.batch_size] = order[..., :1]

@@ -42,8 +42,10 @@ class CorrectedMLPRegressor(CorrectedRegressor):
         A constant rate. None keeps the optimizer's own: 0.001 for "adam" and 0.01 for "sgd".
     batch_size : int, default=32
         Rows a step.
-    epochs : int, default=200
-        Passes over the rows in one call of ``fit``.
+    epochs : int or "auto", default="auto"
+        Passes over the rows in one call of ``fit``. "auto" finds in trial runs how many, up to
+        200, suit rows held out of ``X``, trains on all rows for that many, and averages the weights
+        of the last ones. With `early_stopping` there are no trials.
     early_stopping : bool or "probability", default=False
         Stop when the validation rows' absolute error stops falling (True) or their probability
         score stops rising ("probability"), and keep the best epoch's weights.
@@ -105,7 +107,7 @@ class CorrectedMLPRegressor(CorrectedRegressor):
         "optimizer": [object],  # checked by Keras, which is not imported yet
         "learning_rate": [Interval(Real, 0, None, closed="left"), None],
         "batch_size": [integer(1)],
-        "epochs": [integer(1)],
+        "epochs": [integer(1), StrOptions({"auto"})],
         "early_stopping": ["boolean", StrOptions({"probability"})],
         "validation_fraction": [Interval(Real, 0, 1, closed="neither")],
         "n_iter_no_change": [integer(1)],
@@ -133,7 +135,7 @@ class CorrectedMLPRegressor(CorrectedRegressor):
         optimizer: Any = "adam",
         learning_rate: float | None = None,
         batch_size: int = 32,
-        epochs: int = 200,
+        epochs: int | str = "auto",
         early_stopping: bool | str = False,
         validation_fraction: float = 0.1,
         n_iter_no_change: int = 20,

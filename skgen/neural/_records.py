@@ -1,7 +1,7 @@
 """What the estimator hands to its trainer, and what it gets back."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -27,11 +27,12 @@ class Settings(NamedTuple):
     optimizer: Any
     learning_rate: float | None
     batch_size: int
-    epochs: int
+    epochs: int | Literal["auto"]
     early_stopping: bool | str
     n_iter_no_change: int
     callbacks: Sequence[Any]
     warm_start: bool
+    verbose: int
 
 
 class State(NamedTuple):

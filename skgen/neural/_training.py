@@ -5,8 +5,9 @@ from functools import partial
 from typing import Any
 
 from .._estimator import Problem
+from ._duration import MAX_EPOCHS, choose_epochs
 from ._keras_callbacks import KerasCallbacks
-from ._learner import borrow_learner
+from ._learner import Learner, borrow_learner
 from ._records import Settings, State, Weights
 from ._validation_scores import EarlyStopping, ValidationScores
 
@@ -18,27 +19,28 @@ def train(
     snapshot: Callable[[Weights], dict[str, Any]],
 ) -> State:
     """Run the epochs, after those of an `earlier` fit; `snapshot` makes fitted attributes."""
-    first = earlier.n_epochs if earlier else 0
-    progress, n_epochs = problem.progress, settings.epochs
+    callbacks = KerasCallbacks(settings.callbacks, settings.loss, problem.scaling.y_scale)
     scores = None
     if problem.val is not None:
         probability = settings.early_stopping == "probability"
         scores = ValidationScores(problem, settings.loss, probability=probability)
     stopping = EarlyStopping(settings.n_iter_no_change) if settings.early_stopping else None
+    progress, first = problem.progress, earlier.n_epochs if earlier else 0
+    watched = progress.watched or settings.callbacks
     with borrow_learner(settings, problem, earlier) as learner:
-        model = learner.model
+        model, done, end = learner.model, first, first + _n_epochs(settings, problem, learner)
         learner.start(problem.train, problem.k_neighbors)
         if stopping and scores and earlier:
             weights = [weight[None] for weight in model.get_weights()]
             stopping.begin_at(scores(partial(learner.predict, weights)), weights)
-        callbacks = KerasCallbacks(settings.callbacks, settings.loss, problem.scaling.y_scale)
-        at_once = 1 if progress.watched or settings.callbacks else learner.max_epochs
-        progress.start(n_epochs, "epoch")
-        done = 0
-        with callbacks.watching(model, range(first, first + n_epochs), learner.steps_an_epoch):
-            while done < n_epochs:
+        progress.start(end - first, "epoch")
+        with callbacks.watching(model, range(first, end), learner.steps_an_epoch):
+            while done < end:
                 callbacks.begin_epoch()
-                loss, weights = learner.train(min(at_once, n_epochs - done), callbacks)
+                at_once = 1 if watched else min(learner.max_epochs, end - done)
+                loss, weights = learner.train(at_once, callbacks)
+                if watched:
+                    learner.publish()
                 predict = partial(learner.predict, weights)
                 values = {"loss": loss} | (scores(predict) if scores else {})
                 if stopping:
@@ -49,10 +51,25 @@ def train(
                 stop |= callbacks.end_epoch(values, scores, predict)
                 if stop or (stopping and stopping.over):
                     break
+            learner.publish()
         resume = learner.finish()
-        if not stopping:
-            return State(model.get_weights(), first + done, None, resume)
-        best = first + stopping.best_epoch - 1
-        if earlier and earlier.best_epoch is not None and not stopping.best_epoch:
-            best = earlier.best_epoch
-        return State(stopping.weights, first + done, best, resume)
+        if stopping:
+            return State(stopping.weights, done, _best_epoch(stopping, earlier), resume)
+        return State(model.get_weights(), done, None, resume)
+
+
+def _n_epochs(settings: Settings, problem: Problem, learner: Learner) -> int:
+    if settings.epochs != "auto":
+        return int(settings.epochs)
+    if settings.early_stopping:
+        return MAX_EPOCHS
+    if settings.verbose:
+        print("[CorrectedMLPRegressor] choosing the epochs by held-out loss", flush=True)
+    return choose_epochs(learner, problem, settings.loss)
+
+
+def _best_epoch(stopping: EarlyStopping, earlier: State | None) -> int:
+    """Return the kept epoch's position in the history of this fit and of those before it."""
+    if earlier and earlier.best_epoch is not None and not stopping.best_epoch:
+        return earlier.best_epoch
+    return (earlier.n_epochs if earlier else 0) + stopping.best_epoch - 1

@@ -7,6 +7,7 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from signal import SIGINT, default_int_handler, raise_signal, signal
 
 import numpy as np
 import pytest
@@ -35,11 +36,6 @@ def compiled_model(compile_kwargs):
     model = small_model()
     model.compile(**compile_kwargs)
     return model
-
-
-@pytest.fixture
-def no_idle_loops(monkeypatch):
-    monkeypatch.setattr(_loop, "_idle", [])
 
 
 @pytest.fixture
@@ -121,13 +117,14 @@ def test_forked_child_predicts_and_is_told_to_spawn():
 
 
 @linux_only
-def test_compiled_code_is_given_back(monkeypatch, no_idle_loops):
+def test_compiled_code_is_given_back(monkeypatch):
     def code_blocks_after(n_features):
         network(epochs=1).fit(*make_table(40, n_features))
         gc.collect()
         blocks = [line.split() for line in Path("/proc/self/maps").read_text().splitlines()]
         return sum("x" in block[1] for block in blocks)
 
+    monkeypatch.setattr(_loop, "_idle", [])
     monkeypatch.setattr(_loop, "MAX_IDLE_LOOPS", 1)
     monkeypatch.setattr(_compilation, "MAX_PERMANENT", 0)
     counts = [code_blocks_after(n_features) for n_features in range(11, 16)]
@@ -178,3 +175,24 @@ def test_missing_backend_in_keras_json_is_named(tmp_path):
     result = fit_in_new_process(KERAS_HOME=str(tmp_path), KERAS_BACKEND="")
     message = result.stderr.splitlines()[-1]
     assert all(word in message for word in ("'jax'", "keras.json", "KERAS_BACKEND=tensorflow"))
+
+
+@pytest.mark.parametrize("epochs", ["auto", 5])
+def test_interrupt_in_tensorflow_ends_the_fit_at_the_next_call(epochs, monkeypatch):
+    def interrupted(function, *example):
+        def call(*tensors):
+            calls.append(tensors)
+            exec("send(SIGINT)", {"__name__": "tensorflow", "send": raise_signal, "SIGINT": SIGINT})
+            return compiled(*tensors)
+
+        compiled = _compilation.compile_function(function, *example)
+        return call
+
+    calls, before = [], signal(SIGINT, default_int_handler)
+    monkeypatch.setattr(_loop, "_idle", [])
+    monkeypatch.setattr(_loop, "ROWS_A_CALL", 64)  # so that an epoch takes several
+    monkeypatch.setattr(_loop, "compile_function", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        network(epochs=epochs).fit(X, y)
+    signal(SIGINT, before)
+    assert len(calls) == 1
