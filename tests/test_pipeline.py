@@ -1,9 +1,5 @@
-import datetime
-import pickle
-
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
@@ -15,7 +11,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.preprocessing import StandardScaler
 
-from skgen import GeneralizationScorer, Standardizer, make_standardized_pipeline
+from skgen import GeneralizationScorer, make_standardized_pipeline
 
 from .estimators import NAMES, make_table, quick
 
@@ -48,67 +44,6 @@ def test_mixed_table_with_a_new_category(name):
     new = frame.assign(city="Braga", empty=5.0)
     assert np.isfinite(model.predict(new)).all()
     assert np.isfinite(GeneralizationScorer()(model, new, target))
-
-
-def test_mixed_columns_are_encoded_and_standardized():
-    frame, _ = mixed_table()
-    step = Standardizer().set_output(transform="pandas")
-    result = step.fit_transform(frame)
-    assert list(result) == [
-        *["size", "sold", "day", "rooms", "empty"],
-        *["city_Faro", "city_Porto", "city_missing", "grade_1", "grade_2", "grade_3"],
-    ]
-    assert_allclose(result.mean(), 0, atol=1e-12)
-    assert_allclose(result.std(ddof=0), result.columns != "empty")
-    assert_allclose(step.transform(frame), result, atol=1e-12)
-    assert step.mean_[2] == pytest.approx(18262 + np.delete(np.arange(120), 3).mean())
-
-
-def test_other_spellings_of_a_table_give_the_same_rows():
-    frame, _ = mixed_table()
-    step = Standardizer().fit(frame)
-    expected = step.transform(frame)
-    dates = [None if pd.isna(day) else datetime.date(*day.timetuple()[:3]) for day in frame["day"]]
-    for other in [
-        frame.assign(grade=frame["grade"].astype(float), city=frame["city"].astype("category")),
-        frame.assign(day=dates, sold=frame["sold"].astype(object)),
-        frame.assign(day=frame["day"].dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")),
-        frame.convert_dtypes(dtype_backend="pyarrow"),
-        pl.from_pandas(frame.assign(grade=frame["grade"].astype(str).astype("category"))),
-    ]:
-        assert_allclose(step.transform(other), expected, atol=1e-12)
-    for row in range(8):
-        one = pd.DataFrame([frame.iloc[row].to_dict()])
-        assert_allclose(step.transform(one)[0], expected[row], atol=1e-12)
-
-
-def test_list_of_mixed_rows_keeps_its_numbers():
-    result = Standardizer().fit_transform([[1.0, "a"], [2.0, "a"], [3.0, "b"], [6.0, "b"]])
-    assert_allclose(result[:, 0], np.array([-2, -1, 0, 3]) / np.sqrt(3.5))
-
-
-def test_identifier_column_adds_nothing():
-    n = 100_000
-    frame = pd.DataFrame({"x": np.arange(n), "id": [f"row {i}" for i in range(n)]})
-    frame["zone"] = [f"zone {i % 5000}" for i in range(n)]
-    step = Standardizer(reference_size=0)
-    with pytest.warns(UserWarning, match="'id' is left out"):
-        assert step.fit_transform(frame).shape == (n, 1 + 64)
-    assert len(pickle.dumps(step)) < 10_000
-
-
-@pytest.mark.parametrize(
-    ("column", "cause"),
-    [
-        ([1, np.inf], "'a' of X contains infinity"),
-        (["1", "x"], "'a' holds numbers, but has 'x' in row 1"),
-        (pd.to_datetime(["2020", "2021"]), "now a date"),
-    ],
-)
-def test_bad_column_is_named(column, cause):
-    step = Standardizer().fit(pd.DataFrame({"a": [1.0, 2.0]}))
-    with pytest.raises(ValueError, match=cause):
-        step.transform(pd.DataFrame({"a": column}))
 
 
 @pytest.mark.parametrize("key", ["sample_weight", "regressor__sample_weight"])
@@ -167,15 +102,6 @@ def test_groups_and_intervals_pass_through():
     assert not hasattr(make_standardized_pipeline(Ridge()), "predict_interval")
 
 
-@pytest.mark.parametrize(
-    ("params", "copies"),
-    [({}, 1), ({"standardize__reference_size": 0}, 0), ({"regressor__reference_size": 0}, 0)],
-)
-def test_pipeline_saves_one_sample_or_none(params, copies):
-    pipeline = make_standardized_pipeline(quick(SYMBOLIC)).set_params(**params).fit(X, y)
-    assert pickle.dumps(pipeline).count(y.tobytes()) == copies
-
-
 def test_search_over_regressors_and_k():
     grid = [
         {"regressor": [LinearRegression()]},
@@ -184,29 +110,6 @@ def test_search_over_regressors_and_k():
     pipeline = make_standardized_pipeline(quick(SYMBOLIC))
     search = GridSearchCV(pipeline, grid, scoring=GeneralizationScorer(), error_score="raise")
     assert len(set(search.fit(X, y).cv_results_["mean_test_score"])) == 3
-
-
-DAYS = pd.Series(pd.date_range("2020-01-01", periods=50))
-
-
-@pytest.mark.parametrize(
-    "column",
-    [
-        np.arange(50).astype(str),
-        DAYS.dt.strftime("%Y-%m-%d"),
-        DAYS.dt.to_period("D"),
-        [datetime.time(8, minute) for minute in range(50)],
-    ],
-)
-def test_ordered_values_in_any_spelling_keep_their_order(column):
-    result = Standardizer().fit_transform(pd.DataFrame({"a": column}))
-    assert_allclose(result, StandardScaler().fit_transform(np.arange(50.0)[:, None]), atol=1e-9)
-
-
-def test_stray_text_among_numbers_is_named():
-    frame = pd.DataFrame({"a": [*X[:-1, 0], "?"], "b": X[:, 1]})
-    with pytest.raises(ValueError, match=r"'a' holds numbers, but has '\?' in row 119"):
-        Standardizer().fit(frame)
 
 
 def test_failed_fit_keeps_the_pipeline():

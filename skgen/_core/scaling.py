@@ -23,7 +23,7 @@ def column_moments(X: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.nd
     span = np.where(constant, 1.0, high - low)
     # On [0, 1], a large offset costs no precision and squares cannot overflow. einsum, unlike
     # BLAS, sums in an order that does not depend on the number of threads.
-    share, step = weight / weight.sum(), max(1, BLOCK_CELLS // X.shape[1])
+    share, step = weight / weight.sum(), max(1, BLOCK_CELLS // max(1, X.shape[1]))
     blocks = [slice(start, start + step) for start in range(0, len(X), step)]
     mean = sum(np.einsum("i,ij->j", share[rows], (X[rows] - low) / span) for rows in blocks)
     variance = sum(

@@ -98,8 +98,13 @@ def check_weight(sample_weight: ArrayLike | None, n_rows: int) -> np.ndarray:
     return weight / weight.mean()
 
 
+def weighted_rows(weight: np.ndarray) -> Any:
+    """Return an index of the rows whose weight is above 0, which copies nothing if all are."""
+    return slice(None) if weight.all() else np.flatnonzero(weight)
+
+
 def check_rows(
-    X: np.ndarray, y: ArrayLike | None, sample_weight: ArrayLike | None = None, name: str = "y"
+    X: Any, y: ArrayLike | None, sample_weight: ArrayLike | None = None, name: str = "y"
 ) -> Rows:
     """Join checked features with their labels and weights."""
     labels = check_target(y, name)

@@ -7,4 +7,5 @@ A new constructor parameter needs none, unless old models must differ from its d
 from . import (  # noqa: F401
     modules,
     reference,
+    tables,
 )

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from sklearn.compose import TransformedTargetRegressor
+from sklearn.preprocessing import FunctionTransformer
 
 from .._core.unwrapping import steps_of, transform_through
 from .._core.validation import Rows
@@ -50,8 +51,11 @@ def _find_in_step(model: Any) -> Reference | None:
     if not isinstance(sample, dict):
         return None
     rows = Rows(**sample)
-    if hasattr(model, "predict"):
-        return Reference(rows, [], _apply(model, rows.X))
+    if hasattr(model, "predict"):  # an estimator keeps its rows as they were read
+        cells = model._reader.unpack(rows.X)
+        encode = FunctionTransformer(lambda X: model._encode(model._read(X)))
+        encode.set_output(transform="default")
+        return Reference(rows._replace(X=model._encode(cells)), [encode], model._predict(cells))
     return Reference(rows, [model], rows.X.copy())  # a later step may work in place
 
 

@@ -1,4 +1,4 @@
-"""Reading the columns of a mixed table as numbers or as categories."""
+"""The containers that a table comes in, and the kinds of its columns."""
 
 from typing import Any
 
@@ -6,85 +6,90 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_array
 
-MISSING = "missing"
-NUMBER, DATE, DURATION, CATEGORY = "number", "date", "duration", "category"
+NUMBER, DATE, DURATION, CATEGORY, EMPTY = "number", "date", "duration", "category", "empty"
+TEXT = "text"  # until what it spells is known
 _KINDS = {  # of pandas' inferred types
     **dict.fromkeys(["floating", "integer", "mixed-integer-float", "decimal", "boolean"], NUMBER),
     **dict.fromkeys(["datetime64", "datetime", "date", "period"], DATE),
     **dict.fromkeys(["timedelta64", "timedelta", "time"], DURATION),
+    "categorical": CATEGORY,
 }
-MOSTLY = 0.9
-_DAY = pd.Timedelta(days=1)
+GAP_WORDS = {"", "-", "--", ".", "?", "#n/a", "n/a", "na", "nan", "nat", "none", "null"}
+GAP_WORDS |= {"missing", "unknown"}
+MOSTLY = 0.9  # of a column's distinct texts, for it to count as numbers or dates
+SAMPLE_TEXTS = 1000
+
+Table = np.ndarray | pd.DataFrame
 
 
-def as_table(X: Any) -> np.ndarray | pd.DataFrame:
+def as_table(X: Any) -> Table:
     """Return a float64 array if every column is plainly numeric, and a pandas frame if not."""
     if hasattr(X, "columns") and not isinstance(X, pd.DataFrame):
-        X = pd.DataFrame({name: X[name].to_numpy() for name in X.columns})
+        X = pd.DataFrame({name: _from_polars(X[name]) for name in X.columns})
     if not isinstance(X, pd.DataFrame):
         # A list of mixed rows must not become an array of strings.
         dtype = object if isinstance(X, list | tuple) else None
         X = check_array(X, dtype=dtype, ensure_all_finite=False, input_name="X")
-        if X.dtype.kind not in "biuf":
-            return pd.DataFrame(X)
-    elif len(X) and not all(isinstance(t, np.dtype) and t.kind in "biuf" for t in X.dtypes):
+        if X.dtype.kind in "biuf":
+            return np.ascontiguousarray(X, dtype=np.float64)
+        X = pd.DataFrame(X).infer_objects()
+    if len(X) and not all(isinstance(t, np.dtype) and t.kind in "biufc" for t in X.dtypes):
         return X
     return check_array(X, dtype=np.float64, order="C", ensure_all_finite=False, input_name="X")
 
 
+def _from_polars(series: Any) -> Any:
+    """Convert without pyarrow, and put back what NumPy has no dtype for."""
+    values = series.to_numpy()
+    if zone := getattr(series.dtype, "time_zone", None):
+        return pd.DatetimeIndex(values, tz="UTC").tz_convert(zone)
+    is_category = type(series.dtype).__name__ in ("Categorical", "Enum")
+    return pd.Categorical(values) if is_category else values
+
+
 def kind_of(column: pd.Series) -> str:
-    """Tell numbers, dates and durations from each other, and from text and categories."""
-    if column.isna().all():
+    """Tell a column's kind from the type of its values."""
+    if column.dtype.kind in "biuf":
         return NUMBER
-    return _KINDS.get(pd.api.types.infer_dtype(column, skipna=True), CATEGORY)
+    return _KINDS.get(pd.api.types.infer_dtype(column, skipna=True), TEXT)
 
 
-def kind_of_text(column: pd.Series) -> str:
-    """Tell whether text mostly spells numbers or ISO dates."""
-    text = column.dropna().astype(str)
-    sample = text[:: max(1, len(text) // 1000)]
-    for kind in NUMBER, DATE:
-        if _parse(sample, kind).notna().mean() >= MOSTLY:
-            return kind
-    return CATEGORY
+def distinct(column: pd.Series) -> tuple[np.ndarray, list[Any]]:
+    """Return each row's position among the column's distinct values, or -1 for a gap, and those.
+
+    Work that is slow in Python is done once a value, and never once a row.
+    """
+    try:
+        positions, values = pd.factorize(column)
+    except TypeError:  # cells such as lists have no hash
+        positions, values = pd.factorize(column.map(str, na_action="ignore"))
+    return positions, values.tolist()
 
 
-def as_numbers(column: pd.Series, kind: str, name: str | int) -> np.ndarray:
-    """Return float64 values, with NaN where one is missing, and dates as days since 1970."""
-    present, found = column.notna().to_numpy(), kind_of(column)
-    if not present.any():
-        return np.full(len(column), np.nan)
-    if found not in (kind, CATEGORY):
-        raise ValueError(f"Column {name!r} held a {kind} in each row at fit, but now a {found}.")
-    values = _parse(column, kind).to_numpy(dtype=np.float64, na_value=np.nan)
-    unread = np.flatnonzero(np.isnan(values) & present)
-    if len(unread):
-        raise ValueError(
-            f"Column {name!r} holds {kind}s, but has {column.iloc[unread[0]]!r} in row "
-            f"{unread[0]}. Make that a missing value, or give the column the category dtype."
-        )
-    return values
-
-
-def _parse(column: pd.Series, kind: str) -> pd.Series:
-    if kind == NUMBER:
-        return pd.to_numeric(column, errors="coerce")
-    if kind == DURATION:
-        spans = column.map(str, na_action="ignore") if column.dtype == object else column
-        return pd.to_timedelta(spans, errors="coerce") / _DAY
-    if isinstance(column.dtype, pd.PeriodDtype):
-        column = column.dt.to_timestamp()
-    dates = pd.to_datetime(column, utc=True, errors="coerce", format="ISO8601")
-    return (dates - pd.Timestamp(0, unit="s", tz="UTC")) / _DAY
-
-
-def as_labels(column: pd.Series) -> np.ndarray:
-    """Return each value's text; 3 and 3.0 are one category, as gaps turn integers into floats."""
-    if column.dtype == object:
-        column = column.map(_label, na_action="ignore")
-    codes, values = pd.factorize(column)
-    return np.array([*map(_label, values), MISSING], dtype=object)[codes]
-
-
-def _label(value: Any) -> str:
+def text_of(value: Any) -> str:
+    """Spell a value; 3 and 3.0 are spelled alike, as gaps turn integers into floats."""
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def is_gap_word(text: str) -> bool:
+    """Tell whether text among numbers or dates stands for a missing value."""
+    return text.strip().lower() in GAP_WORDS
+
+
+def sample_texts(values: list[Any]) -> list[str]:
+    """Spell enough of a column's distinct values to tell what they are, without the gap words."""
+    texts = (text_of(value).strip() for value in values[:: len(values) // SAMPLE_TEXTS + 1])
+    return [text for text in texts if not is_gap_word(text)]
+
+
+def refuse_unread(
+    unread: np.ndarray, positions: np.ndarray, values: list[Any], kind: str, name: Any
+) -> None:
+    """Raise if a distinct value that `unread` marks is more than a gap word."""
+    for position in np.flatnonzero(unread):
+        if not is_gap_word(text_of(values[position])):
+            raise ValueError(
+                f"Column {name!r} holds {kind}s, but has {values[position]!r} in row "
+                f"{np.argmax(positions == position)}. Correct that or make it a missing value, or "
+                "give the column the category dtype."
+            )

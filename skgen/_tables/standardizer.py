@@ -1,47 +1,47 @@
 """The transformer that turns a mixed table into standardized numbers."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._core.saving import VersionedStateMixin
-from .._core.scaling import column_moments, standardize
-from .._core.validation import Rows, check_shape, check_size, check_weight, integer
+from .._core.validation import Rows, check_target, check_weight, integer
 from .._scoring.reference import reference_sample
-from .columns import (
-    CATEGORY,
-    MISSING,
-    MOSTLY,
-    NUMBER,
-    as_labels,
-    as_numbers,
-    as_table,
-    kind_of,
-    kind_of_text,
-)
+from .columns import DATE
+from .encoder import MAX_CATEGORIES, Encoder
+from .reader import Cells, Reader, checked_table
+
+LEARNED = [
+    "_reading",
+    "_encoding",
+    "mean_",
+    "scale_",
+    "kinds_",
+    "numeric_columns_",
+    "categories_",
+    "reference_",
+]
 
 
 class Standardizer(VersionedStateMixin, TransformerMixin, BaseEstimator):
     """Encode, impute and standardize a table, so that distances between its rows are valid.
 
-    Numbers, booleans, dates (as days since 1970) and durations (as days) keep one column each,
-    and a missing value becomes the column's mean. Text and category columns follow them, with one
-    0/1 column for each frequent value; a missing value is a category, and a rare or new one is 0
-    in all of them. Text with too many values for that is read as numbers or ISO dates if it spells
-    them. Every column then gets mean 0 and variance 1. A constant column is always 0.
+    Numbers keep a column each, dates get calendar parts, a gap gets a flag, and text becomes
+    numbers or dates if it spells them, and else categories. Every output column has mean 0 and
+    variance 1, or is always 0. :doc:`/tables` lists the columns and their names.
+
+    With labels, a category of many values gets a column of their effects on the label. Use
+    `fit_transform` for the training rows: it keeps each row's label out of that row's effects.
 
     Parameters
     ----------
     max_categories : int, default=64
-        The most values to encode in one column. A value needs two rows or more, so a column of
-        identifiers adds nothing.
+        The most values of one column that get a 0/1 column each.
     reference_size : int, default=10_000
         Training rows kept for :class:`GeneralizationScorer`; 0 keeps none.
     save_reference : bool, default=False
@@ -52,11 +52,13 @@ class Standardizer(VersionedStateMixin, TransformerMixin, BaseEstimator):
     mean_, scale_ : ndarray of shape (n_features_out,)
         Output is ``(encoded - mean_) / scale_``; the scale of a constant column is infinite.
     kinds_ : list of str
-        How each input column is read: "number", "date", "duration" or "category".
+        How each input column is read: "number", "date", "duration", "category" or "empty".
     numeric_columns_ : ndarray
         Positions of the input columns that are not categories.
     categories_ : dict
-        The encoded values, as text, for the position of each other input column that has any.
+        The values that have a 0/1 column, as text, by the position of their input column.
+    passthrough_ : bool
+        Whether the table passes unchanged; if so, the other attributes here are not set.
     reference_ : dict or None
         The kept rows, standardized; None without one numeric target.
 
@@ -77,12 +79,12 @@ class Standardizer(VersionedStateMixin, TransformerMixin, BaseEstimator):
         "reference_size": [integer(0)],
         "save_reference": ["boolean"],
     }
-    __metadata_request__fit = {"sample_weight": True}
+    __metadata_request__fit = {"sample_weight": True, "passthrough": True}
 
     def __init__(
         self,
         *,
-        max_categories: int = 64,
+        max_categories: int = MAX_CATEGORIES,
         reference_size: int = 10_000,
         save_reference: bool = False,
     ) -> None:
@@ -90,123 +92,99 @@ class Standardizer(VersionedStateMixin, TransformerMixin, BaseEstimator):
         self.reference_size = reference_size
         self.save_reference = save_reference
 
-    def fit(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
-        """Learn the encoding and the scaling from the rows whose weight is above 0."""
-        self._fit(X, y, sample_weight)
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: ArrayLike | None = None,
+        passthrough: bool = False,
+    ) -> Self:
+        """Learn the encoding and the scaling from the rows whose weight is above 0.
+
+        With `passthrough`, learn only the columns' names, and let `transform` return the table as
+        it is. The standardized pipeline asks for that before a regressor that encodes for itself.
+        """
+        self._fit(X, y, sample_weight, passthrough)
         return self
 
     def fit_transform(
-        self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None
-    ) -> np.ndarray:
-        """Fit to `X`, and return it standardized."""
-        return self._fit(X, y, sample_weight)
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: ArrayLike | None = None,
+        passthrough: bool = False,
+    ) -> Any:
+        """Fit to `X`, and return it standardized, with no row's label in its own columns."""
+        return self._fit(X, y, sample_weight, passthrough)
 
-    def transform(self, X: Any) -> np.ndarray:
+    def transform(self, X: Any) -> Any:
         """Return the standardized float64 columns of `X`."""
         check_is_fitted(self)
-        table = as_table(X)
-        validate_data(self, X, reset=False, skip_check_array=True)
-        encoded = self._encode(table)
-        result = standardize(encoded, self.mean_, self.scale_)
-        np.copyto(result, 0.0, where=np.isnan(encoded))  # the mean, as at fit
-        return result
+        if self.passthrough_:
+            return self._unchanged(X, reset=False)
+        cells = Reader(**self._reading).read(checked_table(self, X, reset=False))
+        return self._standardized(Encoder.load(self._encoding).transform(cells), cells)
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
-        """Name the output columns; an encoded value is named ``column_value``."""
+        """Name the output columns; those derived from a column are named ``column_something``."""
         names = OneToOneFeatureMixin.get_feature_names_out(self, input_features)
-        encoded = [f"{names[j]}_{v}" for j, values in self.categories_.items() for v in values]
-        result = dict.fromkeys(names[self.numeric_columns_])
-        for name in encoded:
-            while name in result:
-                name += "_"
-            result[name] = None
-        return np.array(list(result), dtype=object)
+        if self.passthrough_:
+            return names
+        return np.array(Encoder.load(self._encoding).names(Reader(**self._reading), names), object)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
 
-    def _fit(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> np.ndarray:
+    def _fit(self, X: Any, y: Any, sample_weight: ArrayLike | None, passthrough: bool) -> Any:
         self._validate_params()
-        check_size(X)
-        table = as_table(X)
-        validate_data(self, X, skip_check_array=True)
+        self.passthrough_ = bool(passthrough)
+        if passthrough:
+            for name in LEARNED:
+                vars(self).pop(name, None)
+            return self._unchanged(X, reset=True)
+        table = checked_table(self, X, reset=True)
         check_consistent_length(table, y)
-        weight = check_weight(sample_weight, len(table))
-        used: Any = slice(None) if weight.all() else np.flatnonzero(weight)
-        self._choose_columns(table, used)
-        encoded = self._encode(table)
-        gaps = np.isnan(encoded)
-        if gaps.any():
-            # Unlike SimpleImputer, StandardScaler takes weights for the mean of a column's values.
-            with np.errstate(divide="ignore", invalid="ignore"):
-                mean = StandardScaler(with_std=False).fit(encoded, sample_weight=weight).mean_
-            encoded = np.where(gaps, np.nan_to_num(mean), encoded)
-        self.mean_, self.scale_ = column_moments(encoded[used], weight[used])
-        result = standardize(encoded, self.mean_, self.scale_)
-        target = _one_target(y)
+        weight, labels = check_weight(sample_weight, len(table)), _one_target(y)
+        reader = Reader.fit(table, getattr(self, "feature_names_in_", None), weight)
+        cells = reader.read(table)
+        encoder, matrix = Encoder.fit(
+            reader, cells, labels, weight, max_categories=self.max_categories
+        )
+        self._reading, self._encoding = reader._asdict(), encoder.save()
+        self.mean_, self.scale_ = encoder.moments(matrix, weight)
+        self.kinds_, self.numeric_columns_ = reader.kinds, np.array(reader.numeric_columns, np.intp)
+        self.categories_ = {
+            j: np.array(names, dtype=object)[codes]
+            for j, names, codes in zip(
+                reader.coded_columns, reader.levels, encoder.indicated, strict=True
+            )
+            if len(codes) and reader.kinds[j] != DATE
+        }
         self.reference_ = None
-        if target is not None:
-            rows = Rows(result, target, weight).weighted()
+        if labels is not None:
+            rows = Rows(np.arange(len(labels)), labels, weight).weighted()
             self.reference_ = reference_sample(rows, self.reference_size)
+        if self.reference_ is not None:  # as `transform` gives these rows, not cross-fitted
+            sample = cells.take(self.reference_["X"])
+            self.reference_["X"] = self._standardized(encoder.transform(sample), sample)
+        return self._standardized(matrix, cells)
+
+    def _standardized(self, matrix: np.ndarray, cells: Cells) -> np.ndarray:
+        callers = matrix is cells.numbers
+        result = np.subtract(matrix, self.mean_, out=None if callers else matrix)
+        result /= self.scale_
         return result
 
-    def _choose_columns(self, table: np.ndarray | pd.DataFrame, used: Any) -> None:
-        self.categories_: dict[int, np.ndarray] = {}
-        self.kinds_ = [NUMBER] * table.shape[1]
-        if isinstance(table, pd.DataFrame):
-            self.kinds_ = [kind_of(column) for _, column in table.items()]
-            for j in range(table.shape[1]):
-                if self.kinds_[j] == CATEGORY:
-                    self._choose_categories(j, table.iloc[used, j])
-        self.numeric_columns_ = np.flatnonzero([kind != CATEGORY for kind in self.kinds_])
-        width = len(self.numeric_columns_) + sum(map(len, self.categories_.values()))
-        if width == 0:
-            raise ValueError("X has no usable column: all are text in which no value repeats.")
-        check_shape(len(table), width, "X, once encoded,")
-
-    def _choose_categories(self, j: int, column: pd.Series) -> None:
-        counts = pd.Series(as_labels(column)).value_counts().sort_index()
-        frequent = counts[counts > 1].nlargest(self.max_categories)
-        covered = frequent.drop(MISSING, errors="ignore").sum() / max(1, column.count())
-        if covered < MOSTLY and not isinstance(column.dtype, pd.CategoricalDtype):
-            self.kinds_[j] = kind_of_text(column)
-        if self.kinds_[j] != CATEGORY:
-            return
-        if len(frequent):
-            self.categories_[j] = frequent.index.sort_values().to_numpy(dtype=object)
-        else:
-            message = f"Column {column.name!r} is left out: it is text in which no value repeats."
-            warnings.warn(message, stacklevel=2)
-
-    def _encode(self, table: np.ndarray | pd.DataFrame) -> np.ndarray:
-        names = getattr(self, "feature_names_in_", range(table.shape[1]))
-        if isinstance(table, pd.DataFrame) or set(self.kinds_) != {NUMBER}:
-            frame = pd.DataFrame(table)
-            parts = [
-                as_numbers(frame.iloc[:, j], self.kinds_[j], names[j])
-                for j in self.numeric_columns_
-            ]
-            if self.categories_:
-                labels = np.column_stack([as_labels(frame.iloc[:, j]) for j in self.categories_])
-                encoder = OneHotEncoder(
-                    categories=list(self.categories_.values()),
-                    handle_unknown="ignore",
-                    sparse_output=False,
-                )
-                parts.append(np.asarray(encoder.fit(labels[:1]).transform(labels)))
-            table = np.ascontiguousarray(np.column_stack(parts))
-        infinite = np.isinf(table)
-        if infinite.any():
-            column = self.numeric_columns_[infinite.any(axis=0).argmax()]
-            raise ValueError(f"Column {names[column]!r} of X contains infinity.")
-        return table
+    def _unchanged(self, X: Any, *, reset: bool) -> Any:
+        validate_data(self, X, reset=reset, skip_check_array=True)
+        return X.copy(deep=False) if isinstance(X, pd.DataFrame) else X  # set_output renames
 
 
 def _one_target(y: Any) -> np.ndarray | None:
-    """Return `y` as floats if it is one numeric column; the regressor reports any other `y`."""
+    """Return `y` if it is one numeric column; the regressor reports any other `y`."""
     try:
-        return None if y is None else np.asarray(y, dtype=np.float64).reshape(len(y))
+        return check_target(np.reshape(np.asarray(y), len(y)))
     except (TypeError, ValueError):
         return None

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from .._core.validation import Interval, validate_params
 from .._estimator import CorrectedRegressor, Problem
+from .._tables.reader import Cells
 from ..neural._dense import in_blocks
 from ._intervals import calibrate, half_widths
 from ._packed import choose_budget, mean_prediction
@@ -154,10 +155,12 @@ class CorrectedEnsembleRegressor(CorrectedRegressor):
         ndarray of shape (n_samples, 2)
             The lower and the upper end, in the target's units.
         """
-        checked, scaling = self._check_fitted_features(X), self._scaling
+        checked, scaling = self._encode(self._read(X)), self._scaling
         features = scaling.features(checked)
         predicted = mean_prediction(self.weights_, features)
-        reference = scaling.features(self.reference_["X"]) if self.reference_ else None
+        reference = None
+        if self.reference_:
+            reference = scaling.features(self._encode(self._reader.unpack(self.reference_["X"])))
         half = half_widths(
             self._calibration, features, predicted, reference, self.k_neighbors_, coverage
         )
@@ -187,8 +190,8 @@ class CorrectedEnsembleRegressor(CorrectedRegressor):
             quality[dropped] = correction.trust_of_others(labels, predicted[dropped])
         self.oof_prediction_, self.label_quality_ = scaling.restore_target(predicted), quality
 
-    def _predict(self, X: np.ndarray) -> np.ndarray:
-        scaling = self._scaling
+    def _predict(self, cells: Cells) -> np.ndarray:
+        X, scaling = self._encode(cells), self._scaling
 
         def predict(rows: np.ndarray) -> np.ndarray:
             return mean_prediction(self.weights_, scaling.features(rows))

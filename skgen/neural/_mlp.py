@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._core.validation import MAX_RATIO, Interval, StrOptions, integer
 from .._estimator import CorrectedRegressor, Problem
+from .._tables.reader import Cells
 from . import _forks  # noqa: F401
 from ._dense import ACTIVATIONS, block_rows, forward, in_blocks
 from ._records import Layers, Settings, State, Weights
@@ -199,7 +200,8 @@ class CorrectedMLPRegressor(CorrectedRegressor):
         if self.model:
             self._keras_model = self._rebuilt_model()
 
-    def _predict(self, X: np.ndarray) -> np.ndarray:
+    def _predict(self, cells: Cells) -> np.ndarray:
+        X = self._encode(cells)
         scaling, weights = self._scaling, self.network_["weights"]
         if "builder" in self.network_:
             from ._keras_models import keras_predict
@@ -260,6 +262,6 @@ class CorrectedMLPRegressor(CorrectedRegressor):
         design = dict(self.network_)
         weights = design.pop("weights")
         network = design.get("builder") or Layers(**design)
-        model = build_model(network, self.n_features_in_, self._seed)
+        model = build_model(network, self._encoder.width, self._seed)
         model.set_weights(weights)
         return model

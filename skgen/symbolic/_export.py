@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from .._core.unwrapping import steps_of
@@ -23,8 +24,8 @@ def export_sympy(model: Any) -> Any:
     -------
     sympy.Expr
         The formula in the caller's units and column names (``x0``, ``x1``, ... for an array), at
-        full precision. An encoded category is a 0/1 symbol named ``column_value``, and a date is
-        in days since 1970. It holds no training rows, and does not fill in missing values.
+        full precision. Its symbols are columns of ``encoded_columns(X)``, such as ``city_Porto``.
+        It holds no training rows, and does not fill in gaps.
 
     Examples
     --------
@@ -41,14 +42,17 @@ def export_sympy(model: Any) -> Any:
     if not isinstance(last, ProgramRegressor):
         raise TypeError(f"export_sympy needs a symbolic estimator, not {type(last).__name__}.")
     check_is_fitted(last)
-    program, names = last.program_, last._column_names()
-    if before and not (last._origin and len(before) == 1):
+    program, names = last._spelled_out(last.program_), last._column_names()
+    before = [step for step in before if not getattr(step, "passthrough_", False)]
+    if len(before) > 1 or not all(isinstance(step, Standardizer) for step in before):
+        raise TypeError(
+            f"export_sympy cannot write {before} as a formula. Use "
+            "make_standardized_pipeline, or export the pipeline's last step alone."
+        )
+    if before and last._reader.saved_units is None:
         step = before[0]
-        if len(before) > 1 or not isinstance(step, Standardizer):
-            raise TypeError(
-                f"export_sympy cannot write {before} as a formula. Use "
-                "make_standardized_pipeline, or export the pipeline's last step alone."
-            )
-        program = on_standardized_columns(program, step.mean_, step.scale_)
-        names = step.get_feature_names_out().tolist()
+        names = last._encoder.names(last._reader, step.get_feature_names_out())
+        n_more = len(names) - len(step.mean_)
+        mean, scale = np.r_[step.mean_, np.zeros(n_more)], np.r_[step.scale_, np.ones(n_more)]
+        program = on_standardized_columns(program, mean, scale)
     return as_expression(program, names, last._operators)

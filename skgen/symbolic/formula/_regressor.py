@@ -135,15 +135,11 @@ class CorrectedFormulaRegressor(ProgramRegressor):
     def _train(self, problem: Problem, **fit_params: Any) -> None:
         from ._driver import Settings, find_formulas
 
-        self._note_origin()
-        given, val = (
-            rows and rows._replace(X=self._callers_columns(rows.X))
-            for rows in (problem.given, problem.given_val)
-        )
+        given, val = problem.given, problem.given_val
         params = self.get_params() | {"k_neighbors": problem.k_neighbors, "seed": problem.seed}
         settings = Settings(*(params[name] for name in Settings._fields))
         problem.progress.start(self.generations, "generation")
-        front = find_formulas(given or problem.given, settings, partial(self._record, problem, val))
+        front = find_formulas(given, settings, partial(self._record, problem, val))
         self.front_: list[dict[str, Any]] = [
             {
                 "size": len(entry.program),

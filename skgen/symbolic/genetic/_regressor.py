@@ -13,6 +13,7 @@ from ..._core.loss import Objective
 from ..._core.validation import MAX_RATIO, N_JOBS, Interval, StrOptions, integer
 from ..._estimator import Problem
 from ..._neighbors.neighborhoods import make_objective
+from ..._tables.numeric import View
 from .._base import ProgramRegressor
 from .._operators import CUSTOM, GPLEARN_OPERATORS, Operator, with_custom
 from .._program import Program, evaluate, on_standardized_columns
@@ -135,6 +136,7 @@ class CorrectedSymbolicRegressor(ProgramRegressor):
         "low_memory": ["boolean"],
         "n_jobs": N_JOBS,
     }
+    _view = View(raw=True)  # the default operators have no logarithm
 
     def __init__(
         self,
@@ -199,15 +201,14 @@ class CorrectedSymbolicRegressor(ProgramRegressor):
     def _operators(self) -> dict[str, Operator]:
         return with_custom(self._custom)
 
-    def _column_names(self) -> Sequence[str]:
-        return self._given_names or super()._column_names()
+    def _input_names(self) -> list[str]:
+        return self._given_names or super()._input_names()
 
     def _can_continue(self) -> bool:
         return bool(self.warm_start) and getattr(self, "_resume", None) is not None
 
     def _train(self, problem: Problem, **fit_params: Any) -> None:
         functions = self._read_function_set(problem.warm)
-        self._note_origin()
         self._given_names = self._read_feature_names()
         names = [*GPLEARN_OPERATORS, *self._custom]
         objective = make_objective(problem.train, problem.k_neighbors, self.loss, self.max_ratio)
@@ -272,9 +273,6 @@ class CorrectedSymbolicRegressor(ProgramRegressor):
 
     def _describe_standardized(self, program: Program) -> dict[str, Any]:
         x_mean, x_scale, y_mean, y_scale = self._scaling
-        if self._origin is not None:
-            x_mean = self._callers_columns(x_mean)
-            x_scale = x_scale * np.where(np.isinf(x_scale), 1, self._origin["scale"])
         program = on_standardized_columns(program, x_mean, x_scale)
         restore: Program = [] if (y_mean, y_scale) == (0, 1) else ["add", y_mean, "mul", y_scale]
         return self._describe(restore + program)
@@ -349,7 +347,7 @@ class CorrectedSymbolicRegressor(ProgramRegressor):
             unary=codes[arity[codes] == 1],
             binary=codes[arity[codes] == 2],
             arity=arity,
-            n_features=self.n_features_in_,
+            n_features=self._encoder.width,
             has_constants=has_constants,
             const_range=(float(low), float(high)),
             init_depth=(int(shallowest), int(deepest)),

@@ -1,0 +1,144 @@
+"""The second stage of encoding for numbers: gaps, wild cells, decades and cycles."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from .._core.scaling import column_moments, standardize
+from .taming import taming_of
+
+MIN_GAPS = 2  # for a flag; with one gap, it would only name that row
+SHORTEST_WAVE = 90  # so a year gets four waves, and a day, a week or a month gets one
+
+
+class View(NamedTuple):
+    """Which columns a model needs."""
+
+    raw: bool = False  # every number as it is, and the effect of every category: for formulas
+    logs: bool = True  # the logarithm of each column that spans decades
+
+
+class NumberEncoder(NamedTuple):
+    """Makes `Cells.numbers` finite: the `kept` columns, logarithms, gap flags, and then waves.
+
+    The fields that name columns hold their positions in `Cells.numbers`.
+    """
+
+    fenced: np.ndarray
+    fences: np.ndarray  # (len(fenced), 2); a cell outside them counts as a gap
+    kept: np.ndarray
+    logged: np.ndarray
+    log_units: np.ndarray
+    signed_logs: bool  # False where the raw column has the sign, so that a formula stays short
+    flagged: np.ndarray
+    waved: np.ndarray  # once for each harmonic, which gives a sine and a cosine
+    frequencies: np.ndarray
+    mean: np.ndarray  # of each output column; it fills the gaps
+    scale: np.ndarray  # infinite for a constant column
+
+    @classmethod
+    def fit(
+        cls,
+        numbers: np.ndarray,
+        periods: np.ndarray,
+        weight: np.ndarray,
+        y: np.ndarray | None = None,
+        view: View = View(),  # noqa: B008
+    ) -> Self:
+        """Learn from rows whose weights are above 0.
+
+        Labels are optional. They only keep a column from being tamed whose tail is the signal.
+        """
+        plain = np.flatnonzero(periods == 0)
+        tamings = [taming_of(np.ascontiguousarray(numbers[:, j]), y) for j in plain]
+        low, high, units = np.reshape(tamings, (-1, 3)).T
+        fenced, logged = np.isfinite(low) | np.isfinite(high), (units > 0) & view.logs
+        waves = [
+            (j, 2 * np.pi * harmonic / periods[j])
+            for j in np.flatnonzero(periods)
+            for harmonic in range(1, max(1, round(periods[j] / SHORTEST_WAVE)) + 1)
+        ]
+        encoder = cls(
+            fenced=plain[fenced],
+            fences=np.column_stack([low, high])[fenced],
+            kept=np.arange(len(periods)),
+            logged=plain[logged],
+            log_units=units[logged],
+            signed_logs=not view.raw,
+            flagged=plain[:0],
+            waved=np.array([j for j, _ in waves], dtype=np.intp),
+            frequencies=np.array([frequency for _, frequency in waves]),
+            mean=np.empty(0),
+            scale=np.empty(0),
+        )
+        numbers = encoder._without_wild_cells(numbers)
+        encoder = encoder._replace(flagged=plain[np.isnan(numbers).sum(axis=0)[plain] >= MIN_GAPS])
+        if not view.raw:
+            pairs = zip(encoder.logged, encoder._logs(numbers).T, strict=True)
+            replaced = [
+                j for j, log in pairs if y is None or _fit(log, y) >= _fit(numbers[:, j], y)
+            ]
+            encoder = encoder._replace(kept=np.setdiff1d(plain, replaced))
+        columns = encoder._with_gaps(numbers)
+        if _has_gaps(columns):
+            gaps = np.isnan(columns)
+            columns = np.where(gaps, 0.0, columns)
+            present = np.einsum("i,ij->j", weight, ~gaps)
+            mean = np.einsum("i,ij->j", weight, columns) / np.where(present, present, 1)
+            np.copyto(columns, mean, where=gaps)
+        mean, scale = column_moments(columns, weight)
+        return encoder._replace(mean=mean, scale=scale)
+
+    def transform(self, numbers: np.ndarray) -> np.ndarray:
+        """Return finite columns in the caller's units; this may be `numbers` itself."""
+        columns = self._with_gaps(self._without_wild_cells(numbers))
+        return np.where(np.isnan(columns), self.mean, columns) if _has_gaps(columns) else columns
+
+    def standardized(self, numbers: np.ndarray) -> np.ndarray:
+        """Return finite columns of mean 0 and variance 1."""
+        return standardize(self.transform(numbers), self.mean, self.scale)
+
+    def names(self, names: Sequence[str]) -> list[str]:
+        """Name the output columns, from the names of the columns of `Cells.numbers`."""
+        harmonics = [np.sum(self.waved[: i + 1] == j) for i, j in enumerate(self.waved)]
+        waves = list(zip(self.waved, harmonics, strict=True))
+        return [
+            *(names[j] for j in self.kept),
+            *(f"{names[j]}_log" for j in self.logged),
+            *(f"{names[j]}_missing" for j in self.flagged),
+            *(f"{names[j]}_{wave}{k}" for wave in ("sin", "cos") for j, k in waves),
+        ]
+
+    def _without_wild_cells(self, numbers: np.ndarray) -> np.ndarray:
+        if len(self.fenced):
+            numbers, cells, (low, high) = numbers.copy(), numbers[:, self.fenced], self.fences.T
+            numbers[:, self.fenced] = np.where((cells < low) | (cells > high), np.nan, cells)
+        return numbers
+
+    def _logs(self, numbers: np.ndarray) -> np.ndarray:
+        cells, floor = numbers[:, self.logged], np.log(self.log_units)
+        logs = np.log(abs(cells) + self.log_units)
+        return np.where(cells < 0, 2 * floor - logs, logs) if self.signed_logs else logs
+
+    def _with_gaps(self, numbers: np.ndarray) -> np.ndarray:
+        if not (len(self.logged) or len(self.flagged) or len(self.waved)):
+            return numbers
+        angles = numbers[:, self.waved] * self.frequencies
+        # Rounded, or a wave that is 0 on every row would be standardized round-off.
+        waves = np.round(np.hstack([np.sin(angles), np.cos(angles)]), 12)
+        flags = np.isnan(numbers[:, self.flagged])
+        columns = np.hstack([numbers[:, self.kept], self._logs(numbers), flags, waves])
+        return np.ascontiguousarray(columns)
+
+
+def _has_gaps(columns: np.ndarray) -> bool:
+    return bool(np.isnan(columns.min(initial=0)))
+
+
+def _fit(column: np.ndarray, y: np.ndarray) -> float:
+    """Return the size of a column's correlation with the labels, times their norm."""
+    present = ~np.isnan(column)
+    centred = column[present] / abs(column[present]).max()
+    centred -= centred.mean()
+    return abs(np.sum(centred * y[present])) / np.sqrt(np.sum(centred**2))
