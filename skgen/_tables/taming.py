@@ -6,10 +6,9 @@ import numpy as np
 
 SAMPLE_ROWS = 20_000
 DECADES = 10  # the 95th percentile of the sizes over their median; a normal column has 2.9
-MIN_DECADE_VALUES = 20
-FENCE = 4  # widths of the middle 80% of the distinct values; 11.5 deviations of a normal column
-SQUASHED = 2  # how far wild cells must raise the standard deviation
-REAL_LABEL = 0.1  # of the other labels' range, beyond it
+FEW_VALUES = 20  # fewer distinct values than this say little about a column's range or its tail
+VOID = 4  # the empty stretch before a wild cell, in ranges of the cells on its near side
+FAR_LABEL = 0.1  # of the other labels' range, beyond it
 
 
 class Taming(NamedTuple):
@@ -31,27 +30,32 @@ def taming_of(column: np.ndarray, y: np.ndarray | None) -> Taming:
     values = np.concatenate([[smallest], inner[np.diff(inner, prepend=smallest) > 0], [largest]])
     trim = max(1, len(values) // 10)
     bottom, top = values[trim], values[-1 - trim]
-    reach = FENCE * (top - bottom or np.diff(values).min())
-    low = bottom - reach if smallest < bottom - reach else -np.inf
-    high = top + reach if largest > top + reach else np.inf
-    if len(values) >= MIN_DECADE_VALUES:
+    width, void = top - bottom or np.diff(values).min(), VOID * (1 + FEW_VALUES / len(values))
+    low = -_fence(-column, -bottom, width, void) if bottom - smallest > void * width else -np.inf
+    high = _fence(column, top, width, void) if largest - top > void * width else np.inf
+    if len(values) >= FEW_VALUES:
         sizes = np.sort(abs(inner[inner != 0]))
         if sizes[int(0.95 * len(sizes))] > DECADES * sizes[len(sizes) // 2]:
-            # A power of 2, so that no training cell is saved.
-            unit = 2 ** np.floor(np.log2(sizes[0]) - 1)
+            unit = 2 ** np.floor(np.log2(sizes[0]) - 1)  # a power of 2, and so no training cell
+            # Voids are normal in the tail, and the logarithm closes them.
             return Taming(low if bottom >= 0 else -np.inf, high if top <= 0 else np.inf, unit)
-    if np.isinf(low) and np.isinf(high):
-        return Taming()
-    wild, tame = (column < low) | (column > high), (column >= low) & (column <= high)
-    size = max(-smallest, largest)  # keeps the squares finite
-    squashed = np.nanstd(column / size) > SQUASHED * np.std(column[tame] / size)
-    if not squashed or (y is not None and _are_real(column[wild], y[wild], y[tame])):
+    if np.isinf([low, high]).all() or (y is not None and _are_real(column, y, low, high)):
         return Taming()
     return Taming(low, high)
 
 
-def _are_real(cells: np.ndarray, labels: np.ndarray, other_labels: np.ndarray) -> bool:
+def _fence(column: np.ndarray, top: float, width: float, void: float) -> float:
+    """Return a value in the first void above the middle values, which end at `top`."""
+    tail = np.unique(column[column >= top])
+    reach = void * (tail[:-1] - top + width)
+    beyond = np.flatnonzero(np.diff(tail) > reach)
+    return tail[beyond[0]] + reach[beyond[0]] if len(beyond) else np.inf
+
+
+def _are_real(column: np.ndarray, y: np.ndarray, low: float, high: float) -> bool:
     """Tell far measurements, whose labels are far too, from codes and slips of the pen."""
-    margin = REAL_LABEL * np.ptp(other_labels)
-    far = (labels < other_labels.min() - margin) | (labels > other_labels.max() + margin)
-    return bool(far.mean() > 0.5) and 2 * len(np.unique(cells)) > len(cells)
+    wild, others = (column < low) | (column > high), y[(column >= low) & (column <= high)]
+    margin, cells = FAR_LABEL * np.ptp(others), column[wild]
+    far = (y[wild] < others.min() - margin) | (y[wild] > others.max() + margin)
+    code = cells.any() and 2 * len(np.unique(cells)) <= len(cells)
+    return bool(far.mean() > 0.5) and not code
