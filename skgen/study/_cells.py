@@ -1,107 +1,117 @@
 """What a file's cells mean: numbers, dates or categories, decided for a whole column at once."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from itertools import product
 
 import numpy as np
 import pandas as pd
+from sklearn.utils import gen_batches
 
 MISSING = {"", "-", "?", "na", "n/a", "#n/a", "nan", "null", "none"}
 MAX_CODES = 12  # up to this many values such as "1st" or "4WD" are categories, not quantities
+BLOCK_ROWS = 100_000
+DATE_SAMPLE = 50  # the values that rule out most formats
 
-_SPACES = " \xa0\u202f'"
+# Both Python and Arrow read these patterns, and share no escape for a character beyond ASCII.
+_MISSING = f"(?i:{'|'.join(map(re.escape, sorted(MISSING)))})"
+_MINUS, _SPACES = "\u2212", " \xa0\u202f'"
 _GROUPING = {".": "," + _SPACES, ",": "." + _SPACES}
 _NUMBER = {
-    mark: re.compile(
-        rf"[-+\u2212]?(([1-9]\d?\d?([{grouping}]\d\d\d)+|\d+)([{mark}]\d*)?|[{mark}]\d+)"
-        r"([eE][-+]?\d+)?"
-    )
+    mark: rf"[-+{_MINUS}]?([1-9]\d?\d?([{grouping}]\d\d\d)+([{mark}]\d*)?"
+    rf"|(\d+([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?)"
     for mark, grouping in _GROUPING.items()
 }
-_TO_PYTHON = {
-    mark: str.maketrans({**dict.fromkeys(grouping), mark: ".", "\u2212": "-"})
-    for mark, grouping in _GROUPING.items()
-}
-_QUANTITY = re.compile(r"([-+\u2212(<>~$€£¥ ]|[A-Z]{3} )*\d[\d.,\s']*(\D{0,8}|\D{1,7}\d)")
-_DATE = re.compile(r"\d{1,4}[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d{1,4}([ T]\d\d?:.*)?")
+_ANY_NUMBER = re.compile("|".join(_NUMBER.values()), re.ASCII)
+_QUANTITY = rf"([-+{_MINUS}(<>~$€£¥ ]|[A-Z]{{3}} )*\d[\d.,{_SPACES}]*(\D{{0,8}}|\D{{1,7}}\d)"
+_DATE = r"\d{1,4}[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d{1,4}([ T]\d\d?:.*)?"
+_DATE_ORDERS = [
+    *((*order, year) for order in (("%d", "%m"), ("%m", "%d")) for year in ("%Y", "%y")),
+    *(("%d", month, year) for month in ("%b", "%B") for year in ("%Y", "%y")),
+    ("%y", "%m", "%d"),
+]
 _DATE_FORMATS = ["ISO8601"] + [
     separator.join(parts) + time
     for parts, separator, time in product(
-        [(*order, year) for order in (("%d", "%m"), ("%m", "%d")) for year in ("%Y", "%y")]
-        + [("%d", month, year) for month in ("%b", "%B") for year in ("%Y", "%y")],
-        "/.- ",
-        ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p"),
+        _DATE_ORDERS, "/.- ", ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
     )
 ]
 
 
 def is_number(cell: str) -> bool:
     """Return whether a cell is a number, with either decimal mark."""
-    return any(pattern.fullmatch(cell) for pattern in _NUMBER.values())
+    return bool(_ANY_NUMBER.fullmatch(cell))
+
+
+def filled(column: pd.Series) -> pd.Series:
+    """Return the cells that do not stand for a missing value."""
+    missing = _matches(column, _MISSING)
+    return column[~missing] if missing.any() else column
 
 
 def convert_columns(
-    cells: pd.DataFrame, decimal: str | None, categorical: Collection[str]
+    cells: pd.DataFrame, categorical: Collection[str], decimal: str | None, point_is_decimal: bool
 ) -> pd.DataFrame:
     """Give each column of text its type. The index of `cells` holds the line numbers."""
-    values = {
-        name: [cell for cell in column.unique() if cell.lower() not in MISSING]
-        for name, column in cells.items()
-        if name not in categorical
-    }
-    dates = {name for name in values if _mostly(_DATE, values[name])}
-    numbers = {
-        name: _decimal_marks(cells[name], values[name], decimal or ".,")
-        for name in values
-        if name not in dates and _holds_quantities(values[name])
-    }
-    mark = decimal or _shared_mark(cells, numbers)
+    dates, marks = {}, {}
+    for name, column in cells.items():
+        if name in categorical:
+            continue
+        values = filled(column)
+        allowed = "".join(m for m in decimal or _NUMBER if _matches(values, _NUMBER[m]).all())
+        if allowed:
+            marks[name] = allowed
+            continue
+        values = values.drop_duplicates()  # each on its first line
+        if _mostly(values, _DATE):
+            dates[name] = column.map(pd.Series(_to_dates(values), index=values))
+        elif _are_quantities(values):
+            raise _not_a_number(values, decimal or _NUMBER)
+    mark = decimal or _shared_mark(cells, marks, point_is_decimal)
     columns = {}
     for name, column in cells.items():
-        if name in numbers:
-            meaning = {cell: float(cell.translate(_TO_PYTHON[mark])) for cell in values[name]}
-            columns[name] = column.map(meaning).astype(np.float64)
-        elif name in dates:
-            columns[name] = _to_dates(column, values[name])
+        if name in marks:
+            columns[name] = pd.Series(_to_numbers(column, mark), column.index, copy=False)
         else:
-            columns[name] = column.mask(column == "")
-    return pd.DataFrame(columns)
+            columns[name] = dates[name] if name in dates else _to_text(column)
+    return pd.DataFrame(columns, copy=False)
 
 
-def where(column: pd.Series, cell: str) -> str:
-    """Point at the first place where a column holds this cell."""
-    return f"line {(column == cell).idxmax()}, column {column.name!r}: {cell!r}"
+def first_cell(cells: pd.Series) -> str:
+    """Point at the first of some cells of a column."""
+    return f"line {cells.index[0]}, column {cells.name!r}: {cells.iloc[0][:80]!r}"
 
 
-def _mostly(pattern: re.Pattern[str], values: list[str]) -> bool:
-    return 2 * sum(map(bool, map(pattern.fullmatch, values))) >= len(values) > 0
+def _matches(cells: pd.Series, pattern: str) -> np.ndarray:
+    return cells.str.fullmatch(pattern).to_numpy(dtype=bool)
 
 
-def _holds_quantities(values: list[str]) -> bool:
+def _mostly(cells: pd.Series, pattern: str) -> bool:
+    return _matches(cells, pattern).mean() >= 0.5
+
+
+def _are_quantities(values: pd.Series) -> bool:
     """Return whether the distinct values are meant as numbers, however badly they are typed."""
-    if not values or any(_mostly(pattern, values) for pattern in _NUMBER.values()):
+    if _mostly(values, f"({_ANY_NUMBER.pattern})"):
         return True
-    measured = len(values) > MAX_CODES or any(re.search(r"\d[.,]\d", cell) for cell in values)
-    return measured and _mostly(_QUANTITY, values)
+    if not _mostly(values, _QUANTITY):
+        return False
+    units = values.str.replace(rf"[-+\d.,{_SPACES}]", "", regex=True)
+    one_unit = units.value_counts(normalize=True).max() > 0.5
+    return len(values) > MAX_CODES or (one_unit and values.str.contains(r"\d[.,]\d").any())
 
 
-def _decimal_marks(column: pd.Series, values: list[str], allowed: str) -> str:
-    """Return those of the allowed marks with which every value is a number."""
-    misfits = {
-        mark: [cell for cell in values if not _NUMBER[mark].fullmatch(cell)] for mark in allowed
-    }
-    if all(misfits.values()):
-        cell = min(misfits.values(), key=len)[0]
-        cause = "has another decimal mark than expected" if is_number(cell) else "is not a number"
-        raise ValueError(
-            f"{where(column, cell)} {cause}, in a column of numbers. Write a plain number or "
-            "leave the cell empty; if the column holds categories, name it with --categorical."
-        )
-    return "".join(mark for mark in allowed if not misfits[mark])
+def _not_a_number(values: pd.Series, marks: Iterable[str]) -> ValueError:
+    misfits = min((values[~_matches(values, _NUMBER[mark])] for mark in marks), key=len)
+    other_mark = is_number(misfits.iloc[0])
+    cause = "has another decimal mark than expected" if other_mark else "is not a number"
+    return ValueError(
+        f"{first_cell(misfits)} {cause}, in a column of numbers. Write a plain number or "
+        "leave the cell empty; if the column holds categories, name it with --categorical."
+    )
 
 
-def _shared_mark(cells: pd.DataFrame, marks: dict[str, str]) -> str:
+def _shared_mark(cells: pd.DataFrame, marks: dict[str, str], point_is_decimal: bool) -> str:
     """Find the file's decimal mark from the columns that allow only one."""
     witnesses = {mark: name for name, mark in marks.items() if len(mark) == 1}
     if len(witnesses) == 2:
@@ -113,26 +123,60 @@ def _shared_mark(cells: pd.DataFrame, marks: dict[str, str]) -> str:
         return next(iter(witnesses))
     for name in marks:
         column = cells[name]
-        # Points alone are decimal points, unless 987 beside 1.234 hints at thousands.
-        sign = "[.,]" if column.str.fullmatch(r"-?\d\d\d").any() else ","
-        doubtful = column[column.str.contains(sign)]
+        # Even between commas, 987 beside 1.234 hints at thousands.
+        trusted = point_is_decimal and not _matches(column, r"-?\d\d\d").any()
+        doubtful = column[column.str.contains("," if trusted else "[.,]")]
         if len(doubtful):
             raise ValueError(
-                f"{where(column, doubtful.iloc[0])} may have a decimal mark or a thousands "
-                "separator. Give the decimal mark with --decimal . or --decimal ,"
+                f"{first_cell(doubtful)} may have a decimal mark or a thousands separator. "
+                "Give the decimal mark with --decimal . or --decimal ,"
             )
     return "."
 
 
-def _to_dates(column: pd.Series, values: list[str]) -> pd.Series:
-    readings = [pd.to_datetime(values, format=f, errors="coerce", utc=True) for f in _DATE_FORMATS]
-    best = min(readings, key=lambda dates: dates.isna().sum())
-    advice = "Write dates as 2024-01-31, or name the column with --categorical."
-    if best.hasnans:
-        cell = values[best.isna().argmax()]
-        raise ValueError(f"{where(column, cell)} is no date like the column's others. {advice}")
-    for other in readings:
-        if not other.hasnans and (other != best).any():
-            cell = values[(other != best).argmax()]
-            raise ValueError(f"{where(column, cell)} may have its day or month first. {advice}")
-    return column.map(pd.Series(best.tz_localize(None), index=values))
+def _to_numbers(column: pd.Series, mark: str) -> np.ndarray:
+    numbers = np.empty(len(column))
+    for block in gen_batches(len(column), BLOCK_ROWS):  # each step copies the text
+        cells = column.iloc[block]
+        digits = cells.mask(_matches(cells, _MISSING), "nan").str.replace(_MINUS, "-")
+        digits = digits.str.replace(f"^[+]|[{_GROUPING[mark]}]", "", regex=True)
+        numbers[block] = digits.str.replace(mark, ".").astype("float64[pyarrow]").astype(float)
+    return numbers
+
+
+def _to_text(column: pd.Series) -> pd.Series:
+    return column.astype(str).mask(column == "")
+
+
+def _to_dates(values: pd.Series) -> pd.DatetimeIndex:
+    def read(cells: pd.Series, form: str) -> pd.DatetimeIndex:
+        dates = pd.to_datetime(cells.to_numpy(), format=form, errors="coerce", utc=True)
+        return dates.tz_localize(None)
+
+    def in_future(form: str) -> np.ndarray:
+        return (readings[form] > pd.Timestamp.now()) & ("%y" in form)
+
+    counts = {form: read(values.iloc[:DATE_SAMPLE], form).notna().sum() for form in _DATE_FORMATS}
+    most = max(counts.values())
+    readings = {form: read(values, form) for form, count in counts.items() if count == most}
+    best = min(readings, key=lambda form: readings[form].isna().sum())
+    doubts = [
+        (readings[best].isna(), "is no date like the column's others"),
+        (in_future(best), "may lie in this century or the last"),
+        *(
+            (dates != readings[best], f"may have its {_firsts(best, form)} first")
+            for form, dates in readings.items()
+            if not dates.hasnans and not in_future(form).any()
+        ),
+    ]
+    for doubtful, cause in doubts:
+        if doubtful.any():
+            raise ValueError(
+                f"{first_cell(values[doubtful])} {cause}. Write dates as 2024-01-31, or name the "
+                "column with --categorical."
+            )
+    return readings[best]
+
+
+def _firsts(*forms: str) -> str:
+    return " or ".join({"%d": "day", "%m": "month"}.get(form[:2], "year") for form in forms)
