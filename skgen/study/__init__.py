@@ -1,7 +1,8 @@
-"""Paired comparisons of losses, or of any other settings, over tables, models and seeds."""
+"""Which model, and which of its settings, does best on a table: paired tests over many splits."""
 
 from ._curves import plot_curves
-from ._designs import default_models, thesis_models, with_rate_control
+from ._designs import baseline_models, default_models, thesis_models, with_rate_control
+from ._ranking_figure import plot_ranking
 from ._reading import read_table
 from ._report import write_report
 from ._results import Study
@@ -10,9 +11,11 @@ from ._verdict import verdict
 
 __all__ = [
     "Study",
+    "baseline_models",
     "default_models",
     "load_study",
     "plot_curves",
+    "plot_ranking",
     "read_table",
     "run_study",
     "thesis_models",

@@ -11,8 +11,9 @@ from typing import Any
 
 import skgen
 
-from ._designs import default_models, thesis_models, with_rate_control
+from ._designs import baseline_models, default_models, thesis_models, with_rate_control
 from ._extras import require
+from ._files import SUFFIXES
 from ._reading import read_table
 from ._report import OUTPUTS, write_report
 from ._results import Study
@@ -22,7 +23,6 @@ from ._verdict import verdict
 from ._workers import limit_threads
 
 PRESETS = {"default": (default_models, 10), "thesis": (thesis_models, 30)}  # models, seeds
-SUFFIXES = (".csv", ".tsv")
 RESUME = "Finished runs are saved; the same command resumes."
 
 
@@ -34,7 +34,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         for module in ("jinja2", "matplotlib"):  # now, and not after an hour of runs
             require(module, "study")
-        study = _study(options) if options.command == "study" else load_study(options.out)
+        with warnings.catch_warnings(action="always", category=UserWarning):
+            warnings.showwarning = lambda message, *_: print(f"Note: {message}", file=sys.stderr)
+            study = _study(options) if options.command == "study" else load_study(options.out)
         print(verdict(study))
         write_report(study, options.out)
     except KeyboardInterrupt:
@@ -46,7 +48,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (ValueError, OSError, ImportError) as error:
         print(f"skgen: error: {error}", file=sys.stderr)
         return 2
-    print("Wrote", " and ".join(str(options.out / name) for name in OUTPUTS))
+    print("\nWrote", " and ".join(str(options.out / name) for name in OUTPUTS))
     return int((study.runs.status == "failed").any())
 
 
@@ -58,7 +60,10 @@ def _study(options: argparse.Namespace) -> Study:
         _tables(options),
         _models(options),
         seeds=PRESETS[options.preset][1] if options.seeds is None else options.seeds,
+        groups=options.groups,
+        time=options.time,
         noise=options.noise,
+        protocol=options.preset,
         out=options.out,
         n_jobs=options.jobs,
         scheduler=options.scheduler,
@@ -68,31 +73,31 @@ def _study(options: argparse.Namespace) -> Study:
 
 def _models(options: argparse.Namespace) -> dict[str, Any]:
     models = PRESETS[options.preset][0]()
+    baselines = baseline_models() if options.preset == "default" else {}
     chosen = [name.strip() for name in options.models.split(",")] if options.models else models
-    if unknown := [name for name in chosen if name not in models]:
+    if unknown := [name for name in chosen if name not in models | baselines]:
         raise ValueError(f"--models: this preset has {', '.join(models)}, but no {unknown[0]!r}.")
     models = {name: model for name, model in models.items() if name in chosen}
     if options.epochs is not None:
         for model in models.values():
             lengths = {"epochs", "generations"} & set(model.get_params())
             model.set_params(**dict.fromkeys(lengths, options.epochs))
-    return with_rate_control(models) if options.learning_rate_control else models
+    return (with_rate_control(models) if options.learning_rate_control else models) | baselines
 
 
 def _tables(options: argparse.Namespace) -> dict[str, Any]:
     paths = list({file.resolve(): file for p in options.paths for file in _files(p)}.values())
-    stems, tables = [path.stem for path in paths], {}
-    for path in paths:
-        with warnings.catch_warnings(record=True, action="always", category=UserWarning) as notes:
-            tables[path.stem if stems.count(path.stem) == 1 else str(path)] = read_table(
-                path,
-                options.target,
-                decimal=options.decimal,
-                categorical=options.categorical,
-                encoding=options.encoding,
-            )
-        for note in notes:
-            print(f"Note: {note.message}", file=sys.stderr)
+    stems = [path.stem for path in paths]
+    tables = {
+        path.stem if stems.count(path.stem) == 1 else str(path): read_table(
+            path,
+            options.target,
+            decimal=options.decimal,
+            categorical=options.categorical + [options.groups] * (options.groups is not None),
+            encoding=options.encoding,
+        )
+        for path in paths
+    }
     for name in options.categorical:
         if not any(name in X for X, _ in tables.values()):
             raise ValueError(f"--categorical: no table has a feature {name!r}.")
@@ -111,7 +116,7 @@ def _files(path: Path) -> list[Path]:
         and not (file.name in OUTPUTS and Store(path).wrote(file.name))
     ]
     if not found:
-        raise FileNotFoundError(f"{path} holds no .csv or .tsv file.")
+        raise FileNotFoundError(f"{path} holds no file that ends in {', '.join(SUFFIXES)}.")
     return found
 
 
@@ -125,16 +130,22 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="skgen")
     parser.add_argument("--version", action="version", version=f"skgen {skgen.__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
-    summary = "test whether the corrected loss helps on your tables"
+    summary = "rank the models on your tables, and test whether the corrected loss helps"
     study = commands.add_parser("study", help=summary, description=summary.capitalize() + ".")
     add = study.add_argument
-    add("paths", nargs="+", type=Path, metavar="PATH", help="CSV files, or folders of them")
+    add(
+        "paths", nargs="+", type=Path, metavar="PATH", help="CSV, xlsx or Parquet files, or folders"
+    )
     add("--out", required=True, type=Path, metavar="DIR", help="folder for the runs and the report")
     add("--quiet", action="store_true", help="show no progress bar")
 
     add = study.add_argument_group("design").add_argument
     add("--preset", choices=PRESETS, default="default", help="the models to compare")
-    add("--models", metavar="A,B", help="some of network,ensemble,symbolic (thesis: H1,H2,H3,GP)")
+    add(
+        "--models",
+        metavar="A,B",
+        help=f"some of {', '.join(default_models())} (thesis: H1, H2, H3, GP)",
+    )
     add("--seeds", type=_count, metavar="N", help="number of splits (default: 10; thesis: 30)")
     add("--noise", choices=skgen.NOISE_KINDS, default="clean", help="plant it in training labels")
     add("--epochs", type=_count, metavar="N", help="epochs or generations, for the preset's own")
@@ -143,6 +154,16 @@ def _parser() -> argparse.ArgumentParser:
         action="store_true",
         help="add an arm to each network: no correction, at twice the learning rate",
     )
+
+    add = (
+        study.add_argument_group("splits (default: random)")
+        .add_mutually_exclusive_group()
+        .add_argument
+    )
+    add(
+        "--groups", metavar="COLUMN", help="keep rows with one value, such as a patient's, together"
+    )
+    add("--time", metavar="COLUMN", help="train on earlier rows, and test on later ones")
 
     add = study.add_argument_group("files").add_argument
     add("--target", metavar="COLUMN", help="the column to predict (default: the last)")

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from sklearn.dummy import DummyRegressor
+from sklearn.ensemble import HistGradientBoostingRegressor
 
 import skgen
 
@@ -17,11 +19,21 @@ THESIS_NETWORKS = {"H1": (4,) * 4, "H2": (8,) * 8, "H3": (16,) * 8}
 
 
 def default_models() -> dict[str, Any]:
-    """Return the network, the ensemble and the symbolic regressor at their defaults."""
+    """Return skgen's four estimators at their defaults, trained on the error that ranks them."""
     return {
-        "network": skgen.CorrectedMLPRegressor(reference_size=0),
-        "ensemble": skgen.CorrectedEnsembleRegressor(reference_size=0),
-        "symbolic": skgen.CorrectedSymbolicRegressor(reference_size=0),
+        "network": skgen.CorrectedMLPRegressor(loss="absolute_error"),
+        "ensemble": skgen.CorrectedEnsembleRegressor(loss="absolute_error"),
+        "formula": skgen.CorrectedFormulaRegressor(loss="absolute_error"),
+        "symbolic": skgen.CorrectedSymbolicRegressor(loss="absolute_error"),
+    }
+
+
+def baseline_models() -> dict[str, Any]:
+    """Return what a model must beat: gradient boosting, and the training labels' median."""
+    one_arm: Arms = {"as is": {}}
+    return {
+        "boosting": (HistGradientBoostingRegressor(loss="absolute_error"), one_arm),
+        "constant": (DummyRegressor(strategy="median"), one_arm),
     }
 
 

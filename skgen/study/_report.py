@@ -3,6 +3,7 @@
 import base64
 import io
 import os
+from collections.abc import Callable
 from importlib.resources import files
 from typing import Any
 
@@ -11,9 +12,10 @@ import pandas as pd
 
 from ._curves import plot_curves
 from ._extras import require
+from ._findings import findings
+from ._ranking_figure import plot_ranking
 from ._results import Study
 from ._store import Store
-from ._verdict import distinct_warnings, headline
 
 OUTPUTS = ("results.csv", "report.html")
 STEPS = (10, 50, 100, 150, 200, 500)  # from 50 on, those of the thesis' tables
@@ -31,14 +33,14 @@ def write_report(study: Study, folder: str | os.PathLike[str]) -> None:
     for name in OUTPUTS:
         store.check_writable(name)
     steps = [step for step in STEPS if step <= study.runs.steps.max()]
-    # The byte-order mark makes spreadsheets read names as UTF-8.
-    store.write_output("results.csv", _csv(study, steps).encode("utf-8-sig", "replace"))
     store.write_output("report.html", _html(study, steps).encode("utf-8", "replace"))
+    # Last, as a spreadsheet may have it locked. The byte-order mark makes one read it as UTF-8.
+    store.write_output("results.csv", _csv(study, steps).encode("utf-8-sig", "replace"))
 
 
 def _csv(study: Study, steps: list[int]) -> str:
     # Without what depends on the machine, so that equal studies give equal files.
-    results = study.runs.drop(columns=["seconds", "warning"])
+    results = study.runs.drop(columns=["seconds", "warning", "formula"])
     for step in steps:
         results[f"standardized_mae_at_{step}"] = study.errors_at(step)
     for name in ("table", "model", "arm", "error"):
@@ -55,26 +57,22 @@ def _html(study: Study, steps: list[int]) -> str:
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
     environment.filters["number"] = lambda x, spec: format(x, spec) if np.isfinite(x) else "n/a"
     template = environment.from_string((files(__package__) / "report.html").read_text("utf-8"))
-    final, curves = study.compare(), study.median_curves()
-    by_step = {step: study.compare(step) for step in steps}
+    curves, by_step = study.median_curves(), {step: study.compare(step) for step in steps}
+    failed = study.runs[study.runs.status == "failed"]
     sections = [
         {
-            "name": table,
-            **study.settings["tables"][table],
-            "headline": headline(final[final.table == table]),
-            "comparisons": final[final.table == table].to_dict("records"),
-            "during_training": _by_arm(by_step, table),
-            "figure": _png(curves[curves.table == table]),
-            "warnings": distinct_warnings(runs),
-            "failures": runs[runs.status == "failed"].to_dict("records"),
+            **table._asdict(),
+            "ranking_figure": _png(plot_ranking, table.ranking),
+            "during_training": _by_arm(by_step, table.name),
+            "curves_figure": _png(plot_curves, curves[curves.table == table.name]),
+            "failed_runs": failed[failed.table == table.name],
         }
-        for table, runs in study.runs.groupby("table", sort=False)
+        for table in findings(study)
     ]
     return template.render(
         sections=sections,
         steps=steps,
         settings=study.settings,
-        n_seeds=study.runs.seed.nunique(),
         counts=study.runs.status.value_counts().to_dict(),
     )
 
@@ -87,9 +85,9 @@ def _by_arm(by_step: dict[int, pd.DataFrame], table: str) -> dict[Any, dict[int,
     return cells
 
 
-def _png(curves: pd.DataFrame) -> str:
-    if curves.empty:
+def _png(plot: Callable[[pd.DataFrame], Any], rows: pd.DataFrame) -> str:
+    if rows.empty:
         return ""
     image = io.BytesIO()
-    plot_curves(curves).savefig(image, format="png", dpi=192)  # two dots for each of the page's
+    plot(rows).savefig(image, format="png", dpi=192)  # two dots for each of the page's
     return base64.b64encode(image.getvalue()).decode()

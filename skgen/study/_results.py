@@ -1,4 +1,4 @@
-"""A study's results as tidy tables, and the comparisons between its arms."""
+"""A study's results as tidy tables, the models' ranking and the arms' comparisons."""
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
@@ -7,36 +7,41 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ._ranking import RANKING_COLUMNS, rank_models
 from ._runs import Outcome
-from ._statistics import ALPHA, holm, paired_statistics
+from ._splits import count_test_units
+from ._statistics import CorrectedT, SignedRank, holm, judge, normality_p, paired_differences
 
 LABELS = ["table", "model", "arm", "seed"]
 CURVE_COLUMNS = ["table", "model", "arm", "step", "lower_quartile", "median", "upper_quartile"]
 COMPARISON_COLUMNS = [
     "table", "model", "arm", "control", "pairs", "lost", "median", "control_median",
     "median_difference", "difference", "ci_low", "ci_high", "ks_p", "ks_holm_p", "wilcoxon_p",
-    "wilcoxon_holm_p", "verdict",
+    "wilcoxon_holm_p", "verdict", "p", "holm_p",
 ]  # fmt: skip
 
 
 class Study:
     """The results of `run_study` or `load_study`.
 
-    ``test_mae`` is in the target's units. ``standardized_mae`` is that over the standard deviation
-    of the run's training labels, before any noise is planted; all statistics are in this unit.
+    ``test_mae``, the mean absolute error on the test rows, is in the target's units.
+    ``standardized_mae`` is that over the standard deviation of the run's training labels, before
+    any noise is planted.
 
     Attributes
     ----------
     runs : DataFrame
         A row for each table, model, arm and seed: ``status`` ("done", "failed" or "pending"),
         the fitted model's ``test_mae`` and ``standardized_mae``, the ``steps`` of its curve, the
-        ``seconds`` that it took, the ``error`` that ended it, and any ``warning``.
+        ``seconds`` that it took, the ``error`` that ended it, any ``warning``, and the model's
+        ``formula`` if it is one.
     settings : dict
-        The noise, the test size, the tables' sizes and skgen's version.
+        The protocol, the noise, the test size, each table's size and kind of split, each arm's
+        estimator as text, and skgen's version.
     """
 
     def __init__(self, manifest: Mapping[str, Any], outcomes: Mapping[str, Outcome]) -> None:
-        self.settings = {name: value for name, value in manifest.items() if name != "runs"}
+        self.settings = {x: manifest[x] for x in manifest if x not in ("runs", "format_version")}
         entries = manifest["runs"]
         self._outcomes = [outcomes.get(entry["key"], Outcome()) for entry in entries]
         self.runs = pd.DataFrame(
@@ -49,6 +54,7 @@ class Study:
                 "seconds": o.seconds,
                 "error": o.error,
                 "warning": o.warning,
+                "formula": o.formula,
             }
             for entry, o in zip(entries, self._outcomes, strict=True)
         )
@@ -93,10 +99,35 @@ class Study:
                 low, median, high = np.quantile(curves, [0.25, 0.5, 0.75], axis=0)
                 values = (table, model, arm, steps + 1, low, median, high)
                 parts.append(pd.DataFrame(dict(zip(CURVE_COLUMNS, values, strict=True))))
-        return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=CURVE_COLUMNS)
+        return _stack(parts, CURVE_COLUMNS)
+
+    def ranking(self) -> pd.DataFrame:
+        """Rank each table's models by their mean test error, each with its best arm.
+
+        Returns
+        -------
+        DataFrame
+            A row for each table and model, best first, in the target's units. Models that finished
+            fewer splits than others come last, and those that finished none are left out.
+
+            - ``splits``, ``seconds``: the finished runs, and their median time.
+            - ``test_mae``, ``ci_low``, ``ci_high``: the mean error and its 95% interval. Most of
+              that width is the luck of the table, which all models share, so do not compare two.
+            - ``behind``, ``behind_low``, ``behind_high``: the paired difference from the best
+              model, and its interval, widened for all pairs of models.
+            - ``verdict``: "best"; "worse" if that interval is above 0; else "unclear". A model
+              with failed runs can be "better" on the others.
+            - ``formula``, ``formula_mae``: of the run with the median error.
+        """
+        done = self.runs.assign(scale=[o.target_scale for o in self._outcomes])
+        parts = [
+            rank_models(runs, self._corrected_test(table))
+            for table, runs in done[done.status == "done"].groupby("table", sort=False)
+        ]
+        return _stack(parts, RANKING_COLUMNS)
 
     def compare(self, step: int | None = None, control: str | None = None) -> pd.DataFrame:
-        """Compare each arm with its model's control, seed by seed.
+        """Compare each arm with its model's control, seed by seed, in standardized MAE.
 
         Parameters
         ----------
@@ -112,33 +143,64 @@ class Study:
 
             - ``pairs``, ``lost``: the seeds where both arms have a result, and the others.
             - ``median``, ``control_median``, ``median_difference``: over those pairs.
-            - ``difference``, ``ci_low``, ``ci_high``: the Hodges-Lehmann estimate of the paired
-              difference and its 95% interval, which is infinite below 6 pairs.
+            - ``difference``, ``ci_low``, ``ci_high``: the mean paired difference and its 95%
+              interval, widened for the number of comparisons on the table.
+            - ``verdict``: "better" or "worse" if the interval excludes 0, else "unclear".
+            - ``p``: the test behind both, Nadeau and Bengio's corrected t-test. Under the thesis'
+              protocol it is Wilcoxon's, and ``difference`` is the Hodges-Lehmann estimate.
+            - ``wilcoxon_p``: two-sided signed-rank test, which takes the splits for independent.
             - ``ks_p``: Kolmogorov-Smirnov test that the differences are normal.
-            - ``wilcoxon_p``: two-sided signed-rank test.
-            - ``ks_holm_p``, ``wilcoxon_holm_p``: adjusted over the comparisons of one table.
-            - ``verdict``: "better" or "worse" if ``wilcoxon_holm_p`` is below 0.05, else "unclear".
+            - ``holm_p``, ``wilcoxon_holm_p``, ``ks_holm_p``: adjusted over the table's comparisons.
         """
         if control is not None and control not in set(self.runs.arm):
             raise ValueError(f"control must be one of {list(self.runs.arm.unique())}: {control!r}.")
-        result = pd.DataFrame(self._pair_arms(step, control), columns=COMPARISON_COLUMNS)
-        for test in ("ks", "wilcoxon"):
-            raw = result[f"{test}_p"].astype(float).groupby(result.table)
-            result[f"{test}_holm_p"] = raw.transform(lambda p: holm(p.to_numpy()))
-        direction = np.where(result.difference < 0, "better", "worse")
-        clear = (result.wilcoxon_holm_p < ALPHA) & (result.difference != 0)
-        result["verdict"] = np.where(clear, direction, "unclear")
-        return result
-
-    def _pair_arms(self, step: int | None, control: str | None) -> Iterator[dict[str, Any]]:
         errors = self.runs.standardized_mae if step is None else self.errors_at(step)
-        for (table, model), runs in self.runs.assign(mae=errors).groupby(LABELS[:2], sort=False):
-            # Every arm lists the same seeds in the same order.
-            arms = {arm: mae.to_numpy() for arm, mae in runs.groupby("arm", sort=False).mae}
-            base = next(iter(arms)) if control is None else control
-            if base not in arms or (step is not None and runs.mae.isna().all()):
-                continue
-            for arm in (arm for arm in arms if arm != base):
-                row = paired_statistics(arms[arm], arms[base])
-                labels = {"table": table, "model": model, "arm": arm, "control": base}
-                yield {**labels, **row, "lost": len(arms[arm]) - row["pairs"]}
+        parts = []
+        for table, runs in self.runs.assign(mae=errors).groupby("table", sort=False):
+            if step is not None:
+                runs = runs[runs.groupby("model").mae.transform("count") > 0]
+            if pairs := list(_pair_arms(runs, control)):
+                rows, family = zip(*pairs, strict=True)
+                part = pd.DataFrame(rows).join(judge(self._arm_test(table), family))
+                for test in ("ks", "wilcoxon"):
+                    part[f"{test}_holm_p"] = holm(part[f"{test}_p"].to_numpy())
+                parts.append(part.assign(table=table))
+        return _stack(parts, COMPARISON_COLUMNS)
+
+    def _arm_test(self, table: str) -> CorrectedT | SignedRank:
+        is_thesis = self.settings["protocol"] == "thesis"
+        return SignedRank() if is_thesis else self._corrected_test(table)
+
+    def _corrected_test(self, table: str) -> CorrectedT:
+        n_units, split = (self.settings["tables"][table][x] for x in ("units", "split"))
+        n_test = count_test_units(n_units, self.settings["test_size"])
+        return CorrectedT(n_test / (n_units - n_test), n_units, forward=split == "time")
+
+
+def _pair_arms(runs: pd.DataFrame, control: str | None) -> Iterator[tuple[dict, np.ndarray]]:
+    """Yield for each arm of one table what needs no other comparison, and its differences."""
+    for model, its_runs in runs.groupby("model", sort=False):
+        # Every arm lists the same seeds in the same order.
+        arms = {arm: mae.to_numpy() for arm, mae in its_runs.groupby("arm", sort=False).mae}
+        base = next(iter(arms)) if control is None else control
+        for arm in [arm for arm in arms if arm != base] if base in arms else []:
+            differences = paired_differences(arms[arm], arms[base])
+            both = ~np.isnan(arms[arm] + arms[base])
+            median, base_median = (pd.Series(arms[x][both]).median() for x in (arm, base))
+            row = {
+                "model": model,
+                "arm": arm,
+                "control": base,
+                "pairs": both.sum(),
+                "lost": (~both).sum(),
+                "median": median,
+                "control_median": base_median,
+                "median_difference": median - base_median,
+                "ks_p": normality_p(differences),
+                "wilcoxon_p": SignedRank().p_value(differences) if both.any() else np.nan,
+            }
+            yield row, differences
+
+
+def _stack(parts: list[pd.DataFrame], columns: list[str]) -> pd.DataFrame:
+    return pd.concat(parts, ignore_index=True)[columns] if parts else pd.DataFrame(columns=columns)

@@ -1,4 +1,4 @@
-"""One run: split a table, fit a model on one part, and measure its error on the other."""
+"""One run: fit a model on one part of a table, and measure its error on the other."""
 
 import threading
 import time
@@ -7,29 +7,26 @@ from contextlib import nullcontext
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-import pandas as pd
 from sklearn.base import clone
 from sklearn.metrics import mean_absolute_error
-from sklearn.model_selection import train_test_split
 from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
 
 import skgen
 
+from ._splits import Split
+from ._tables import Table
+
 
 class Run(NamedTuple):
-    """All that a worker needs, so that it needs no shared disk.
-
-    As a tuple it travels inside its task. joblib would scatter another large object to one Dask
-    worker, and the run would be lost if that worker died.
-    """
+    """All that a worker needs, so that it needs no shared disk."""
 
     key: str
-    X: pd.DataFrame
-    y: np.ndarray
+    model: str
     estimator: Any
-    seed: int
+    table: Table
+    split: Split
     noise: str
-    test_size: float
 
 
 class Outcome(NamedTuple):
@@ -41,6 +38,7 @@ class Outcome(NamedTuple):
     seconds: float = np.nan
     error: str = ""
     warning: str = ""  # the distinct warnings, one a line
+    formula: str = ""
 
     def to_record(self) -> dict[str, Any]:
         """Return plain values for JSON."""
@@ -49,7 +47,8 @@ class Outcome(NamedTuple):
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> Self:
         """Undo `to_record`."""
-        return cls(**record)._replace(curve=np.array(record["curve"], dtype=np.float64))
+        values = {name: record[name] for name in cls._fields}
+        return cls(**values)._replace(curve=np.array(record["curve"], dtype=np.float64))
 
 
 def perform(run: Run) -> Outcome:
@@ -67,22 +66,23 @@ def perform(run: Run) -> Outcome:
 
 
 def _measure(run: Run) -> Outcome:
-    X, model = run.X, _seeded(run.estimator, run.seed)
+    table, seed = run.table, run.split.seed
+    model = _seeded(run.estimator, seed)
     if not isinstance(model, Pipeline):
         model = skgen.make_standardized_pipeline(model)
-        if all(dtype == np.float64 for dtype in X.dtypes):
-            X = X.to_numpy()  # on wide tables, handling columns by name costs more than a fit
-    X_train, X_test, y_train, y_test = train_test_split(
-        X, run.y, test_size=run.test_size, random_state=run.seed
-    )
+    train, test = run.split.rows()
+    X_test, y_test = table.X.iloc[test], table.y[test]
     # A stream of its own: the noise must not follow an estimator's draws from the same seed.
-    labels = skgen.corrupt_labels(y_train, run.noise, np.random.default_rng([run.seed, 1]))
-    watched = {"X_val": X_test, "y_val": y_test} if _only_records_validation(model) else {}
-    model.fit(X_train, labels, **watched)
+    labels = skgen.corrupt_labels(table.y[train], run.noise, np.random.default_rng([seed, 1]))
+    extras = {"X_val": X_test, "y_val": y_test} if _only_records_validation(model) else {}
+    if table.split == "groups" and has_fit_parameter(model[-1], "groups"):
+        extras[f"{model.steps[-1][0]}__groups"] = table.unit[train]
+    model.fit(table.X.iloc[train], labels, **extras)
     return Outcome(
         test_mae=mean_absolute_error(y_test, model.predict(X_test)),
-        target_scale=float(y_train.std()) or 1.0,
-        curve=np.asarray(model[-1].history_["val_mae"] if watched else [], dtype=np.float64),
+        target_scale=float(table.y[train].std()) or 1.0,
+        curve=np.asarray(model[-1].history_["val_mae"] if "X_val" in extras else [], np.float64),
+        formula=str(getattr(model[-1], "formula_", "")),
     )
 
 
@@ -97,6 +97,6 @@ def _only_records_validation(pipeline: Pipeline) -> bool:
     Only skgen's own estimators promise that, and a Keras callback could act on their error.
     """
     regressor = pipeline[-1]
-    ours = type(regressor).__module__.startswith("skgen.")
+    ours = type(regressor).__module__.partition(".")[0] == "skgen"
     ours &= isinstance(pipeline, skgen.StandardizedPipeline)  # which scales X_val
     return ours and not any(getattr(regressor, x, None) for x in ("early_stopping", "callbacks"))

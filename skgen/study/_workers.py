@@ -1,55 +1,44 @@
 """Runs spread over processes or a Dask cluster, with one thread each."""
 
 import os
-from collections.abc import Callable, Generator, Iterator
-from contextlib import contextmanager
-from typing import Any
+from collections import Counter, deque
+from collections.abc import Generator
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import ExitStack
+from functools import partial
+from itertools import islice
 
-from joblib import Parallel, delayed, effective_n_jobs, parallel_config
-from joblib.externals.loky import process_executor
+from joblib import effective_n_jobs
+from joblib.externals.loky import ProcessPoolExecutor
 
 from .._core.threads import one_thread
 from ._extras import require
 from ._runs import Outcome, Run, perform
 
 # Read when a library loads. TensorFlow's pools are out of threadpoolctl's reach.
-THREAD_VARIABLES = ("OMP_NUM_THREADS", "TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS")
-MAX_WORKER_GROWTH = 700_000_000  # bytes, after its first run
+ONE_THREAD = dict.fromkeys(
+    ["OMP_NUM_THREADS", "TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"], "1"
+)
+IDLE_SECONDS = 20  # after which a worker leaves, as it must if its parent was killed
 CONNECT_SECONDS = 15
 WORKER_WAIT_SECONDS = 60
 
+Finished = Generator[tuple[str, Outcome]]
 
-def perform_all(
-    runs: list[Run], n_jobs: int | None, scheduler: str | None
-) -> Generator[tuple[str, Outcome]]:
-    """Start the runs in order, and yield each one's key and outcome as soon as it ends."""
-    if not runs:
-        return
-    with _cluster(scheduler) if scheduler else parallel_config():
-        n_jobs = -1 if scheduler else n_jobs
-        task = _perform_in_worker if effective_n_jobs(n_jobs) > 1 else _perform_here
-        # No batches, which would hold back finished runs; no memory maps, which a kill leaves
-        # behind. Workers whose parent was killed leave once they are idle.
-        yield from Parallel(
-            n_jobs,
-            return_as="generator_unordered",
-            batch_size=1,
-            max_nbytes=None,
-            idle_worker_timeout=20,
-        )(delayed(task)(run) for run in runs)
+
+def perform_all(runs: list[Run], n_jobs: int | None, scheduler: str | None) -> Finished:
+    """Yield each run's key and outcome as soon as it ends. A model's runs start in order."""
+    if scheduler and runs:
+        yield from _on_cluster(runs, scheduler)
+    elif (n_workers := effective_n_jobs(n_jobs)) > 1:
+        yield from _in_processes(runs, min(n_workers, len(runs)))
+    else:
+        yield from map(_perform_here, runs)
 
 
 def limit_threads() -> None:
     """Give one thread to each library that this process has yet to load."""
-    os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))
-
-
-def _perform_in_worker(run: Run) -> tuple[str, Outcome]:
-    limit_threads()
-    # loky replaces a worker that has grown by 300 MB, and has no public setting for it. Here the
-    # growth is compiled code, which a new worker would have to load and compile again.
-    process_executor._MAX_MEMORY_LEAK_SIZE = MAX_WORKER_GROWTH
-    return _perform_here(run)
+    os.environ.update(ONE_THREAD)
 
 
 def _perform_here(run: Run) -> tuple[str, Outcome]:
@@ -57,32 +46,58 @@ def _perform_here(run: Run) -> tuple[str, Outcome]:
         return run.key, perform(run)
 
 
-@contextmanager
-def _cluster(address: str) -> Iterator[None]:
+def _in_processes(runs: list[Run], n_workers: int) -> Finished:
+    """Keep each worker on one model while that has runs left.
+
+    A model's first run in a process loads and compiles its engine, which for TensorFlow takes as
+    long as dozens of runs. A shared queue would make every worker pay for every engine.
+    """
+    queues: dict[str, deque[Run]] = {}
+    for run in runs:
+        queues.setdefault(run.model, deque()).append(run)
+    busy: dict[Future, tuple[ProcessPoolExecutor, str]] = {}
+
+    def start_next(worker: ProcessPoolExecutor, model: str | None) -> None:
+        if not (waiting := [name for name, queue in queues.items() if queue]):
+            return
+        if model not in waiting:
+            hands = Counter(name for _, name in busy.values())
+            model = min(waiting, key=lambda name: hands[name] / len(queues[name]))
+        busy[worker.submit(_perform_here, queues[model].popleft())] = worker, model
+
+    with ExitStack() as stack:
+        for _ in range(n_workers):
+            worker = ProcessPoolExecutor(1, timeout=IDLE_SECONDS, env=ONE_THREAD)
+            stack.callback(worker.shutdown, kill_workers=True)
+            start_next(worker, None)
+        while busy:
+            for future in wait(busy, return_when=FIRST_COMPLETED).done:
+                finished = future.result()
+                start_next(*busy.pop(future))
+                yield finished
+
+
+def _on_cluster(runs: list[Run], address: str) -> Finished:
     distributed = require("distributed", "dask")
-    with (
-        distributed.Client(address, timeout=CONNECT_SECONDS) as client,
-        parallel_config(
-            "dask", client=client, wait_for_workers_timeout=WORKER_WAIT_SECONDS
-        ) as config,
-    ):
-        backend, count_jobs = config["backend"], config["backend"].effective_n_jobs
-        # With one job joblib would do the runs here, and not on a cluster's only worker.
-        backend.effective_n_jobs = lambda n_jobs: max(2, count_jobs(n_jobs))
-        backend.submit = _reporting_lost_tasks(backend.submit)
-        yield
+    with distributed.Client(address, timeout=CONNECT_SECONDS) as client:
+        client.wait_for_workers(1, timeout=WORKER_WAIT_SECONDS)
+        waiting, under_way = iter(runs), distributed.as_completed()
+
+        def top_up() -> None:
+            # Each run carries its table, so the scheduler gets only a few at a time.
+            room = 2 * max(1, sum(client.nthreads().values())) - under_way.count()
+            for run in islice(waiting, max(0, room)):
+                under_way.add(client.submit(partial(_perform_remotely, run), pure=False))
+
+        top_up()
+        for future in under_way:
+            if future.status != "finished":
+                cause = future.exception() if future.status == "error" else future.status
+                raise ChildProcessError(f"The cluster lost a run: {cause}")
+            yield future.result()
+            top_up()
 
 
-def _reporting_lost_tasks(submit: Callable[..., Any]) -> Callable[..., Any]:
-    """Make a task that Dask gives up on an error; joblib would wait for it forever."""
-
-    def submit_and_watch(task: Any, callback: Callable[[Any], None]) -> Any:
-        def report(future: Any) -> None:
-            if future.exception():
-                callback(ChildProcessError(f"The cluster lost a run: {future.exception()}"))
-
-        future = submit(task, callback=callback)
-        future.add_done_callback(report)
-        return future
-
-    return submit_and_watch
+def _perform_remotely(run: Run) -> tuple[str, Outcome]:
+    limit_threads()
+    return _perform_here(run)

@@ -2,12 +2,14 @@ import re
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
-from skgen.study import load_study, plot_curves, run_study, write_report
+from skgen.study import load_study, plot_curves, plot_ranking, run_study, write_report
 
 from .models import ARMS, Probe, make_table
+from .test_statistics import study_of
 
 SAVED = Path(__file__).parent / "saved_0.1.0"
 
@@ -27,7 +29,7 @@ def test_opens_a_folder_of_the_first_release(saved, tmp_path):
     page = (tmp_path / "report.html").read_text("utf-8")
     assert f"{saved.compare().difference[0]:+.4f}" in page
     links = re.findall(r'(?:src|href)="([^"]{5})', page)
-    assert sorted(links) == ["#tabl", "data:"]
+    assert sorted(links) == ["data:", "data:"]
 
 
 def test_figure_shows_the_medians(saved):
@@ -69,3 +71,16 @@ def test_reports_an_unfinished_study(tmp_path):
     shutil.copytree(SAVED, tmp_path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("runs"))
     write_report(load_study(tmp_path), tmp_path)
     assert "4 run(s) are still to do" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_a_bar_crosses_the_best_models_line_where_the_verdict_is_unclear():
+    errors = {"$best": [1, 4, 2], "near": [3, 3, 4], "far": [6, 9.1, 6.9], "wild": [1e30] * 3}
+    ranking = study_of({(name, "a"): x for name, x in errors.items()}).ranking()
+    figure = plot_ranking(ranking)
+    figure.draw_without_rendering()
+    (ax,) = figure.axes
+    (line, _), *marks = (np.array(line.get_xdata()) for line in ax.lines)
+    assert [label.get_text() for label in ax.get_yticklabels()] == list(errors)
+    assert [low <= line <= high for low, high in marks[::2]] == [True, True, False, False]
+    assert np.ravel(marks[1:6:2]) == pytest.approx([7 / 3, 10 / 3, 22 / 3])
+    assert ax.get_xlim()[1] < 10

@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -10,12 +11,13 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import Ridge
 from sklearn.preprocessing import FunctionTransformer
 
-from skgen.study import load_study, run_study
+from skgen.study import _store, load_study, run_study, write_report
 from skgen.study._fingerprint import fingerprint
 from skgen.study._runs import Outcome
 from skgen.study._store import Store
 
 from .models import ARMS, Probe, fits, make_table, wait_for
+from .test_report import SAVED
 
 
 def study(folder, table=None, fault=None, **options):
@@ -127,3 +129,64 @@ def test_refuses_a_later_format(tmp_path):
     with pytest.raises(ValueError, match=r"format version 99.*Upgrade"):
         study(tmp_path, seeds=1)
     assert json.loads(manifest.read_text()) == {"format_version": 99}
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda record: {},
+        lambda record: None,
+        lambda record: [record],
+        lambda record: {"format_version": 1},
+        lambda record: record | {"format_version": "2"},
+        lambda record: record | {"runs": [{}], "test_mae": None},
+        lambda record: record | {"tables": {}, "curve": ["a"]},
+    ],
+)
+def test_json_of_another_shape_is_a_damaged_file(tmp_path, damage):
+    first, folder = study(tmp_path, seeds=1), tmp_path / "out"
+    run, manifest = next(folder.rglob("runs/*.json")), next(folder.rglob("manifest.json"))
+    run.write_text(json.dumps(damage(json.loads(run.read_text()))))
+    assert sorted(load_study(folder).runs.status) == ["done", "pending"]
+    manifest.write_text(json.dumps(damage(json.loads(manifest.read_text()))))
+    with pytest.raises(FileNotFoundError, match="damaged"):
+        load_study(folder)
+    pd.testing.assert_frame_equal(results(study(tmp_path, seeds=1)), results(first))
+    assert len(fits(tmp_path)) == 3
+
+
+def test_another_releases_study_is_set_aside(tmp_path):
+    shutil.copytree(SAVED, tmp_path / "out")
+    with pytest.warns(UserWarning, match=r"a study by skgen 0\.1\.0.* done afresh") as notes:
+        new = study(tmp_path, seeds=1)
+    assert load_study(tmp_path / "out").runs.equals(new.runs)
+    kept = str(notes[0].message).partition("skgen report ")[2]
+    assert load_study(kept).runs.equals(load_study(SAVED).runs)
+
+
+def test_a_first_format_study_of_the_thesis_models_keeps_the_thesis_tests(tmp_path):
+    shutil.copytree(SAVED, tmp_path, dirs_exist_ok=True)
+    assert load_study(tmp_path).settings["protocol"] == "default"
+    (manifest,) = tmp_path.rglob("manifest.json")
+    manifest.write_text(manifest.read_text().replace('"network"', '"H2"'))
+    assert load_study(tmp_path).settings["protocol"] == "thesis"
+
+
+def test_files_that_windows_holds_open(tmp_path, monkeypatch):
+    refusals, replace = {"manifest.json": 2, "results.csv": 99}, Path.replace
+
+    def as_on_windows(source, target):
+        if refusals.get(target.name):
+            refusals[target.name] -= 1
+            raise PermissionError(13, "Access is denied")
+        return replace(source, target)
+
+    monkeypatch.setattr(Path, "replace", as_on_windows)
+    monkeypatch.setattr(_store, "REPLACE_PAUSES", (0, 0, 0))
+    with pytest.raises(PermissionError, match=r"results\.csv\. If another program has it open"):
+        write_report(study(tmp_path, seeds=1), tmp_path / "out")
+    assert set(load_study(tmp_path / "out").runs.status) == {"done"}
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == [
+        "report.html",
+        "skgen-study",
+    ]

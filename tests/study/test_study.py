@@ -9,8 +9,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skgen import CorrectedMLPRegressor, CorrectedSymbolicRegressor, make_standardized_pipeline
-from skgen.study import Study, run_study, thesis_models, verdict, with_rate_control
+from skgen.study import Study, baseline_models, run_study, thesis_models, verdict, with_rate_control
 from skgen.study._designs import KERAS_RATES
+from skgen.study._findings import amount
 from skgen.study._runs import Outcome, _only_records_validation
 
 from .models import ARMS, Probe, make_table
@@ -37,8 +38,41 @@ def test_verdicts_are_adjusted_within_a_table():
     assert result.wilcoxon_p.tolist() == [2 / 2**8, 1] * 2
     assert result.wilcoxon_holm_p.tolist() == [4 / 2**8, 1] * 2
     assert set(study.compare(control="heavy").verdict) == {"better"}
-    assert "ridge, heavy: worse than light" in verdict(study)
-    assert "too few seeds" in verdict(run_study(TABLES, {"ridge": Ridge()}, ARMS, seeds=5))
+    assert result.holm_p.tolist() == [2 * result.p[0], 1, 2 * result.p[2], 1]
+    assert "Is any arm better? Clearly worse: ridge (heavy)." in verdict(study)
+
+
+def test_the_thesis_protocol_gives_wilcoxons_verdicts():
+    few, enough = (
+        run_study(TABLES, {"ridge": Ridge()}, ARMS, seeds=n, protocol="thesis") for n in (5, 6)
+    )
+    assert "too few seeds for a verdict; it takes 6" in verdict(few)
+    assert enough.compare().loc[0, ["p", "verdict"]].tolist() == [2 / 2**6, "worse"]
+
+
+def test_the_answer_comes_first_and_in_the_targets_units():
+    X, y = make_table()
+    y = pd.Series(1000 * y, name="price")
+    models = {"constant": baseline_models()["constant"], "ridge": Ridge()}
+    study = run_study({"t": (X, y)}, models, ARMS, seeds=4)
+    ridge, constant = (
+        float(f"{x:.3g}") for x in study.runs.groupby("arm").test_mae.mean()[["light", "as is"]]
+    )
+    setting, answer, *lines = verdict(study).splitlines()
+    assert setting == "t: predicting price from 3 features, 60 rows, tested on 4 random splits"
+    assert answer.startswith(f"Best: ridge, with a mean absolute error (MAE) of {ridge:,.0f} (95%")
+    assert [line.split()[:3] for line in lines[3:5]] == [
+        ["ridge,", "light", f"{ridge:,.0f}"],
+        ["constant", f"{constant:,.0f}", f"{float(f'{constant - ridge:.2g}'):+,.0f}"],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [(48_765.4, "48,800"), (9.996, "10.0"), (-0.00031, "-0.000310"), (2e-9, "2e-09"), (0, "0")],
+)
+def test_amounts(value, text):
+    assert amount(value) == text
 
 
 def test_arms_share_the_random_state_and_the_noise():
@@ -137,10 +171,11 @@ def test_rate_control():
         ({"seeds": [1, 1]}, "seeds"),
         ({"seeds": 10**12}, "seeds"),
         ({"noise": "loud"}, "noise"),
+        ({"protocol": "bold"}, "protocol"),
         ({"test_size": 30}, "test_size"),
         ({"arms": None}, "Arm 'k=0' does not fit model 'ridge'"),
         ({"tables": {}}, "at least one table"),
-        ({"tables": {"t": make_table(n_rows=3)}}, "'t' has 3 row"),
+        ({"tables": {"t": make_table(n_rows=3)}}, "'t': it has 3 row"),
         ({"tables": {"t": (np.ones((9, 1)), [np.nan] * 9)}}, "'t'.*NaN"),
     ],
 )

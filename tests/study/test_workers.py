@@ -1,4 +1,5 @@
 import os
+from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
 
 import dask
@@ -10,8 +11,7 @@ from skgen.study import load_study, run_study
 
 from .models import ARMS, Probe, fits, make_table
 
-# Large enough that joblib would scatter it to one Dask worker, if it were allowed to.
-TABLES = {"line": make_table(n_rows=500)}
+TABLES = {"line": make_table()}
 
 
 def results(folder, fault=None, **options):
@@ -27,6 +27,18 @@ def test_two_jobs_give_the_same_results_on_one_thread_each(tmp_path, monkeypatch
     assert set(threads) == {"1"}
     pd.testing.assert_frame_equal(parallel, results(tmp_path))
     assert os.environ["TF_NUM_INTRAOP_THREADS"] == "7"
+
+
+def test_each_worker_begins_with_a_model_of_its_own_and_a_dead_one_is_an_error(tmp_path):
+    first, second = folders = [tmp_path / name for name in ("first", "second")]
+    for folder in folders:
+        folder.mkdir()
+    models = {"waits": Probe(str(first), fault="wait"), "dies": Probe(str(second), fault="die")}
+    with pytest.raises(BrokenExecutor):
+        run_study(TABLES, models, {"only": {}}, seeds=4, n_jobs=2, out=tmp_path / "out")
+    assert [seed for seed, *_ in fits(second)] == ["0", "1", "2"]
+    assert len({process for _, process, _ in fits(second)}) == 1
+    assert load_study(tmp_path / "out").runs.status[4:].tolist() == ["done"] * 2 + ["pending"] * 2
 
 
 @contextmanager
