@@ -10,6 +10,9 @@ from scipy import stats
 
 ALPHA = 0.05
 MAX_EXACT_PAIRS = 200
+# The published correction allows for the luck of the test rows. A model that memorizes has that of
+# its training rows too: without this, a nearest neighbour got 7 to 9% of false verdicts.
+OVERLAP_MARGIN = 4 / 3
 ROUND_OFF = 1e-9  # in standard deviations of the target
 
 
@@ -52,7 +55,7 @@ class CorrectedT(NamedTuple):
 
     def _standard_error(self, differences: np.ndarray) -> tuple[float, int]:
         n, centred = len(differences), differences - differences.mean()
-        share = 1 / n + self.overlap
+        share = 1 / n + OVERLAP_MARGIN * self.overlap
         if self.forward and centred.any():
             likeness = max(0.0, centred[1:] @ centred[:-1] / (centred @ centred))
             share = ((1 + likeness) / (1 - likeness) + self.overlap) / n

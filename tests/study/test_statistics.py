@@ -43,8 +43,8 @@ def test_without_overlap_the_corrected_test_is_students():
 @pytest.mark.parametrize(
     ("options", "share", "freedom"),
     [
-        ({}, 1 / 4 + 3 / 7, 3),
-        ({"split": "groups", "units": 3}, 1 / 4 + 1 / 2, 2),
+        ({}, 1 / 4 + 4 / 7, 3),
+        ({"split": "groups", "units": 3}, 1 / 4 + 2 / 3, 2),
         # The differences less their mean have the autocorrelation (2 + 0 + 0) / 14 = 1/7.
         ({"split": "time"}, (8 / 6 + 3 / 7) / 4, 3),
     ],
@@ -162,5 +162,5 @@ def test_ranking_by_hand():
     assert ranking.behind.tolist() == pytest.approx([0, 1, 10, -0.5])
     best = ranking.loc["good"]
     assert (best.arm, best.seconds, best.formula, best.formula_mae) == ("b", 1, "x + 2", 2)
-    margin = stats.t.ppf(0.975, 2) * np.sqrt(7 / 3 * (1 / 3 + 3 / 7))
+    margin = stats.t.ppf(0.975, 2) * np.sqrt(7 / 3 * (1 / 3 + 4 / 7))
     assert (best.ci_low, best.ci_high) == pytest.approx((0, 7 / 3 + margin))
