@@ -27,10 +27,11 @@ def table():
     return frame, x**2 + frame["z"].to_numpy() + (frame["kind"] == "a").to_numpy()
 
 
-def outputs(pipeline):
+def outputs(pipeline, like=None):
     frame, y = table()
     results = [pipeline.predict(frame), [skgen.GeneralizationScorer()(pipeline, frame, y + 1)]]
-    if hasattr(pipeline, "predict_interval"):
+    had_intervals = like is None or len(like) > len(y) + 1  # a formula of format 1 had none
+    if hasattr(pipeline, "predict_interval") and had_intervals:
         results.append(pipeline.predict_interval(frame).ravel())
     return np.concatenate(results)
 
@@ -53,8 +54,8 @@ def saved(request, name):
 @pytest.mark.parametrize("name", NAMES)
 def test_saved_models_open_and_predict(saved):
     model, expected = saved
-    assert_allclose(outputs(model), expected, rtol=1e-9)
-    assert_allclose(outputs(pickle.loads(pickle.dumps(model))), expected, rtol=1e-9)
+    assert_allclose(outputs(model, expected), expected, rtol=1e-9)
+    assert_allclose(outputs(pickle.loads(pickle.dumps(model)), expected), expected, rtol=1e-9)
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -17,6 +17,7 @@ class View(NamedTuple):
 
     raw: bool = False  # every number as it is, and the effect of every category: for formulas
     logs: bool = True  # the logarithm of each column that spans decades
+    fences: bool = True  # wild cells count as gaps
 
 
 class NumberEncoder(NamedTuple):
@@ -53,7 +54,8 @@ class NumberEncoder(NamedTuple):
         plain = np.flatnonzero(periods == 0)
         tamings = [taming_of(np.ascontiguousarray(numbers[:, j]), y) for j in plain]
         low, high, units = np.reshape(tamings, (-1, 3)).T
-        fenced, logged = np.isfinite(low) | np.isfinite(high), (units > 0) & view.logs
+        fenced = (np.isfinite(low) | np.isfinite(high)) & view.fences
+        logged = (units > 0) & view.logs
         waves = [
             (j, 2 * np.pi * harmonic / periods[j])
             for j in np.flatnonzero(periods)

@@ -1,0 +1,1 @@
+"""What makes a formula a law: named constants, their errors, templates and units."""
