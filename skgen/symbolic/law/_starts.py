@@ -97,8 +97,10 @@ class _Draw:
                 return self._magnitude(*ARGUMENT)
             case "arcsin" | "arccos":
                 return self._signed(ARGUMENT[0], 1)
-            case "sin" | "cos":  # up to half a cycle a row
-                return self._signed(0.5, np.pi * self._n_rows)
+            case "sin" | "cos":  # up to half a cycle a row; fast cycles need as fine a grid as slow
+                fastest = np.pi * self._n_rows
+                evenly = self._rng.uniform(-fastest, fastest, self._shape)
+                return np.where(self._chance(0.5), evenly, self._signed(0.5, fastest))
         return self._signed(*ARGUMENT)
 
     def _power(self, base: Node, exponent: Node, wanted: np.ndarray) -> Any:
