@@ -249,7 +249,7 @@ def test_pickles_predict_in_a_new_process_without_the_engines(tmp_path):
         "import pickle, sys\n"
         "models, X, expected = pickle.load(open(sys.argv[1], 'rb'))\n"
         "assert all((m.predict(X) == e).all() for m, e in zip(models, expected))\n"
-        "print(sorted({'tensorflow', 'keras', 'numba', 'sympy', 'faiss'} & set(sys.modules)))"
+        "print(sorted({'tensorflow', 'keras', 'numba', 'sympy'} & set(sys.modules)))"
     )
     output = subprocess.check_output([sys.executable, "-c", script, path], text=True)
     assert output == "[]\n"

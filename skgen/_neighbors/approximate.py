@@ -1,72 +1,136 @@
-"""Approximate neighbours of a large table, from a faiss index that is tuned to a set recall."""
+"""Approximate neighbours of a large table.
+
+k-means cuts the table into cells, and each row is compared with the rows of the cells whose
+centres are nearest to it. A sample of the table tells how many cells reach the set recall.
+"""
 
 import math
-from functools import partial
-from typing import Any
+from typing import NamedTuple, Self
 
-import faiss
 import numpy as np
+from scipy.sparse import csr_array
 
-from .batches import in_batches, single_threads
+from .._core.threads import Map
+from .exact import (
+    WIDE_COLUMNS,
+    exact_neighbors,
+    in_batches,
+    positions,
+    smallest,
+    squared_distances,
+    with_norms,
+)
+from .tiles import LANES, NO_MATCH, visit_cells
 
-PROBE_ROWS = 400  # whose exact neighbours tune the index
-CELL_RECALL = 0.95
 RECALL = 0.92
-REFINE_FACTORS = (2, 4, 8)
-CELLS_PER_BATCH = 100_000  # of the queries
+PROBE_ROWS = 500  # whose exact neighbours measure the recall
+MIN_VISITS = 12  # these cost less than finding the cells does
+CELLS_PER_ROOT = 3  # of the number of rows
+SAMPLE_PER_CELL, K_MEANS_ROUNDS = 32, 5
+QUERIES_PER_BATCH = 4096
+CACHE_LINE = 64  # bytes
+MAX_WIDE_SHARE = 0.25  # of the cells; to visit more takes a wide table longer than the exact search
 
 
-def approximate_neighbors(candidates: np.ndarray, queries: np.ndarray, k: int) -> np.ndarray:
-    """Return the positions of about the `k` nearest candidates to each query, nearest first."""
-    candidates, queries = candidates.astype(np.float32), queries.astype(np.float32)
-    with single_threads(faiss.omp_set_num_threads) as pool:
-        index, cells = pool.submit(_tuned_index, candidates, k).result()
-    step = max(1, CELLS_PER_BATCH // queries.shape[1])
-    batches = partial(in_batches, batch_size=step, set_threads=faiss.omp_set_num_threads)
-
-    def search(batch: np.ndarray) -> np.ndarray:
-        found = index.search(batch, k)[1]
-        short = (found < 0).any(axis=1)  # an outlier's cells may hold fewer than k rows
-        if short.any():
-            found[short] = faiss.knn(batch[short], candidates, k)[1]
-        return found
-
-    # Queries of one cell visit the same lists, which then stay in the cache.
-    cell = batches(partial(cells.assign, k=1), queries, np.arange(len(queries)))
-    return batches(search, queries, np.argsort(cell.ravel(), kind="stable"))
-
-
-def _tuned_index(points: np.ndarray, k: int) -> tuple[Any, Any]:
-    """Return an index that reaches the recall on a sample, and the centres of its cells."""
-    n, d = points.shape
+def approximate_neighbors(points: np.ndarray, k: int, map_threads: Map) -> np.ndarray:
+    """Return the positions of about the `k` nearest rows to each row, nearest first."""
     rng = np.random.default_rng(0)
-    n_cells = max(1, min(2 * math.isqrt(n), n // 40))
-    sample = points[rng.choice(n, 40 * n_cells, replace=False)]
-    clustering = faiss.Kmeans(d, n_cells, niter=6)
-    clustering.train(sample)
-    cells = clustering.index
-    probes = points[rng.choice(n, min(n, PROBE_ROWS), replace=False)]
-    exact = faiss.knn(probes, points, k)[1]
+    rows = with_norms(points)
+    centres = _k_means(rows, rng, map_threads)
+    home = _nearest_centre(rows, centres, map_threads)
+    cells = _Cells.of(rows, home, len(centres))
 
-    # Visit as many cells as it takes to hold most of the exact neighbours.
-    cell_rank = np.argsort(cells.assign(probes, n_cells), axis=1)
-    home = cells.assign(points[exact[:, 1:].ravel()], 1).reshape(len(probes), -1)
-    n_visited = 1 + int(np.quantile(np.take_along_axis(cell_rank, home, axis=1), CELL_RECALL))
+    probes = rows[rng.choice(len(rows), PROBE_ROWS)]
+    rank = squared_distances(probes, centres).argsort(axis=1).argsort(axis=1)
+    needed = np.take_along_axis(rank, home[cells.search_all(probes, k)[:, 1:]], axis=1)
+    n_visits = min(max(MIN_VISITS, 1 + int(np.quantile(needed, RECALL))), len(centres))
+    if points.shape[1] >= WIDE_COLUMNS and n_visits > MAX_WIDE_SHARE * len(centres):
+        return exact_neighbors(points, k, map_threads)
 
-    def distances(found: np.ndarray) -> np.ndarray:
-        return np.linalg.norm(points[found[:, 1:]] - probes[:, None], axis=2)
+    def search(batch: np.ndarray) -> None:
+        queries = rows[batch]
+        visits = _nearest_centres(queries, centres, n_visits)
+        # Beginning at their own cells, the queries soon have neighbours that few rows beat.
+        found[batch] = cells.search(queries, k, visits, home[batch[0]])
+        short = found[batch, -1] < 0  # an outlier's cells may hold fewer than k rows
+        if short.any():
+            found[batch[short]] = cells.search_all(queries[short], k)
 
-    # Four bits a column scan ten times faster, but are too coarse for some tables.
-    coarse = faiss.IndexIVFPQFastScan(cells, d, n_cells, d, 4)
-    coarse.train(sample)
-    coarse.add(points)
-    coarse.nprobe = n_visited
-    index = faiss.IndexRefineFlat(coarse, faiss.swig_ptr(points))
-    reach = distances(exact).max(axis=1, keepdims=True) * (1 + 1e-5)
-    for index.k_factor in REFINE_FACTORS:
-        if np.mean(distances(index.search(probes, k)[1]) <= reach) >= RECALL:
-            return index, cells
-    plain = faiss.IndexIVFFlat(cells, d, n_cells)
-    plain.add(points)
-    plain.nprobe = n_visited
-    return plain, cells
+    found, order = np.empty((len(rows), k), np.int32), np.argsort(home, kind="stable")
+    list(map_threads(search, np.array_split(order, -(-len(order) // QUERIES_PER_BATCH))))
+    return found
+
+
+class _Cells(NamedTuple):
+    """The rows in the layout of `visit_cells`."""
+
+    tiles: np.ndarray
+    first_tile: np.ndarray
+    row_in_slot: np.ndarray  # and a last -1, for the slot -1
+
+    @classmethod
+    def of(cls, rows: np.ndarray, home: np.ndarray, n_cells: int) -> Self:
+        counts = np.bincount(home, minlength=n_cells)
+        first_tile = np.r_[0, np.cumsum(-(-counts // LANES))]
+        order = np.argsort(home, kind="stable")
+        padding_before = first_tile[:-1] * LANES - (counts.cumsum() - counts)
+        slots = np.arange(len(rows)) + np.repeat(padding_before, counts)
+        row_in_slot = np.full(first_tile[-1] * LANES + 1, -1, np.int32)
+        row_in_slot[slots] = order
+        shape = first_tile[-1], rows.shape[1] - 2, LANES
+        # Aligned, so that no vector load spans two cache lines.
+        memory = np.full(math.prod(shape) + CACHE_LINE, np.inf, np.float32)
+        tiles = memory[-memory.ctypes.data % CACHE_LINE // 4 :][: math.prod(shape)].reshape(shape)
+        tiles[slots // LANES, :, slots % LANES] = rows[order, :-2]
+        return cls(tiles, first_tile, row_in_slot)
+
+    def search(
+        self, queries: np.ndarray, k: int, visits: np.ndarray, first_cell: int
+    ) -> np.ndarray:
+        """Return the nearest rows, or -1 for lack of any, in the cells that each query `visits`."""
+        matches = np.full((len(queries), k), NO_MATCH)
+        starts = np.arange(len(queries) + 1) * visits.shape[1]
+        shape = len(queries), len(self.first_tile) - 1
+        by_cell = csr_array((np.ones(visits.size, bool), visits.ravel(), starts), shape).tocsc()
+        visit_cells(
+            self.tiles,
+            self.first_tile,
+            np.ascontiguousarray(queries[:, :-2]),
+            by_cell.indices.astype(np.uint32),
+            by_cell.indptr.astype(np.int64),
+            int(first_cell),
+            matches,
+            np.empty(LANES, np.int32),
+        )
+        return self.row_in_slot[positions(matches)]
+
+    def search_all(self, queries: np.ndarray, k: int) -> np.ndarray:
+        """Return the exact neighbours."""
+        everywhere = np.tile(np.arange(len(self.first_tile) - 1), (len(queries), 1))
+        return self.search(queries, k, everywhere, 0)
+
+
+def _k_means(rows: np.ndarray, rng: np.random.Generator, map_threads: Map) -> np.ndarray:
+    """Return rough centres; scikit-learn's would depend on the number of threads."""
+    n_cells = max(1, min(CELLS_PER_ROOT * math.isqrt(len(rows)), len(rows) // (2 * LANES)))
+    sample = rows[rng.choice(len(rows), min(len(rows), SAMPLE_PER_CELL * n_cells), replace=False)]
+    centres = sample[:n_cells]
+    for _ in range(K_MEANS_ROUNDS):
+        home = np.unique(_nearest_centre(sample, centres, map_threads), return_inverse=True)[1]
+        members = csr_array((1 / np.bincount(home)[home], (home, np.arange(len(home)))))
+        centres = with_norms(members @ sample[:, :-2])
+    return centres
+
+
+def _nearest_centre(rows: np.ndarray, centres: np.ndarray, map_threads: Map) -> np.ndarray:
+    def nearest(batch: slice) -> np.ndarray:
+        return squared_distances(rows[batch], centres).argmin(axis=1)
+
+    return in_batches(nearest, len(rows), centres, map_threads)
+
+
+def _nearest_centres(rows: np.ndarray, centres: np.ndarray, count: int) -> np.ndarray:
+    def nearest(batch: slice) -> np.ndarray:
+        return positions(smallest(squared_distances(rows[batch], centres), count))
+
+    return in_batches(nearest, len(rows), centres)

@@ -1,23 +1,24 @@
 """Each row's nearest other rows."""
 
-from functools import partial
-
 import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
-from sklearn.neighbors import NearestNeighbors
 
-from .batches import in_batches
+from .._core.interrupts import interruptible
+from .._core.threads import Map, allowed_threads, thread_map
+from .exact import exact_neighbors
 
 MAX_PAIRS = 500_000_000
-TREE_COLUMNS = 7  # beyond this, matrix products are faster than a tree
 MAX_EXACT_ROWS = 50_000  # beyond this, only a tree of few columns is fast enough
-LARGE_TREE_COLUMNS = 5
-TREE_BATCH, PRODUCT_BATCH = 2048, 512
+TREE_COLUMNS = 5  # beyond this, matrix products are faster than a tree,
+LONG_ROWS, LONG_TREE_COLUMNS = 15_000, 7  # but for long tables
+TREE_BATCH = 2048
 HASH_CELLS = 2**16
 GRID = 2.0**30
+FARTHEST = 1e15  # a wild value's square must fit float32
 
 
+@interruptible
 def nearest_neighbors(points: np.ndarray, k: int) -> np.ndarray:
     """Return the positions ``(n, k)`` of the `k` nearest rows to each standardized row.
 
@@ -29,10 +30,11 @@ def nearest_neighbors(points: np.ndarray, k: int) -> np.ndarray:
         raise ValueError(
             f"k_neighbors={k} on {n:,} rows is past the limit of {MAX_PAIRS:,} neighbour pairs."
         )
-    # Snapping to a grid keeps round-off, and so the columns' units, from breaking ties.
-    points = np.rint(points * GRID) / GRID + 0.0
-    candidates = _without_surplus_copies(points, k + 1)
-    found = candidates[_search(points[candidates], points, k + 1)]
+    points = _snapped(points)
+    kept, stand_in = _without_surplus_copies(points, k + 1)
+    with thread_map(allowed_threads()) as (map_threads, _):
+        found = _search(points[kept] if len(kept) < n else points, k + 1, map_threads)
+    found = kept[found[stand_in]]
     surplus = found == np.arange(n)[:, None]
     surplus[~surplus.any(axis=1), -1] = True
     return found[~surplus].reshape(n, k)
@@ -48,24 +50,46 @@ def row_fingerprints(points: np.ndarray) -> np.ndarray:
     return np.concatenate(parts)
 
 
-def _without_surplus_copies(points: np.ndarray, most: int) -> np.ndarray:
-    """Keep `most` copies of a row: no index can prune among copies, so they cost their square."""
-    fingerprint = pd.Series(row_fingerprints(points))
-    copy_number = fingerprint.groupby(fingerprint, sort=False).cumcount().to_numpy()
-    return np.flatnonzero(copy_number < most).astype(np.int32)
+def _snapped(points: np.ndarray) -> np.ndarray:
+    """Move to a grid, which keeps round-off, and so the columns' units, from breaking ties."""
+    result = np.clip(points, -FARTHEST, FARTHEST, dtype=np.float64, order="C")
+    result *= GRID
+    np.rint(result, out=result)
+    result /= GRID
+    result += 0.0  # makes -0.0 hash as 0.0
+    return result
 
 
-def _search(candidates: np.ndarray, queries: np.ndarray, k: int) -> np.ndarray:
-    large = len(candidates) > MAX_EXACT_ROWS
-    if candidates.shape[1] <= (LARGE_TREE_COLUMNS if large else TREE_COLUMNS):
-        tree = KDTree(candidates)
-        # In the tree's own order, one query leaves the next one's rows in the cache.
-        order = (tree if len(candidates) == len(queries) else KDTree(queries)).indices
-        return in_batches(lambda batch: tree.query(batch, k)[1], queries, order, TREE_BATCH)
-    if large:
+def _without_surplus_copies(points: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """Keep `most` copies of a row: no index can prune among copies, so they cost their square.
+
+    Returns the kept rows' positions, and for each row the number of the kept one that stands in.
+    """
+    group = pd.factorize(row_fingerprints(points))[0]
+    copy_number = pd.Series(group).groupby(group, sort=False).cumcount().to_numpy()
+    kept = copy_number < most
+    number = np.cumsum(kept) - 1
+    stand_in = np.where(kept, number, number[copy_number == 0][group])
+    return np.flatnonzero(kept).astype(np.int32), stand_in
+
+
+def _search(points: np.ndarray, k: int, map_threads: Map) -> np.ndarray:
+    """Return the `k` nearest rows to each row, itself among them."""
+    n, d = points.shape
+    if d <= (LONG_TREE_COLUMNS if LONG_ROWS < n <= MAX_EXACT_ROWS else TREE_COLUMNS):
+        return _search_tree(points, k, map_threads)
+    if n > MAX_EXACT_ROWS:
         from .approximate import approximate_neighbors
 
-        return approximate_neighbors(candidates, queries, k)
-    index = NearestNeighbors(n_neighbors=k, algorithm="brute").fit(candidates)
-    search = partial(index.kneighbors, return_distance=False)
-    return in_batches(search, queries, np.arange(len(queries)), PRODUCT_BATCH)
+        return approximate_neighbors(points, k, map_threads)
+    return exact_neighbors(points, k, map_threads)
+
+
+def _search_tree(points: np.ndarray, k: int, map_threads: Map) -> np.ndarray:
+    def search(batch: np.ndarray) -> None:
+        found[batch] = tree.query(points[batch], k)[1]
+
+    tree, found = KDTree(points), np.empty((len(points), k), np.int32)
+    # In the tree's own order, one query leaves the next one's rows in the cache.
+    list(map_threads(search, np.array_split(tree.indices, -(-len(points) // TREE_BATCH))))
+    return found
