@@ -16,11 +16,11 @@ from sklearn.utils.validation import check_is_fitted
 from ._core.interrupts import interruptible
 from ._core.loss import BASE_LOSSES
 from ._core.progress import Progress
+from ._core.reference import reference_sample
 from ._core.saving import VersionedStateMixin
 from ._core.scaling import Scaling, target_moments
 from ._core.validation import LOSS, Rows, check_rows, integer, weighted_rows
 from ._neighbors.neighborhoods import usable_neighbors
-from ._scoring.reference import reference_sample
 from ._tables.encoder import Encoder
 from ._tables.numeric import View
 from ._tables.reader import Cells, Reader, checked_table

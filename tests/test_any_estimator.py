@@ -15,6 +15,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.callback import FitCallback, ScoringMonitor
 from sklearn.ensemble import BaggingRegressor, StackingRegressor, VotingRegressor
@@ -23,7 +24,7 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import cross_val_predict
 from sklearn.multioutput import MultiOutputRegressor
 
-from .estimators import NAMES, make_table, quick
+from .estimators import NAMES, make_table, monitor, quick
 
 pytestmark = pytest.mark.filterwarnings("ignore:k_neighbors=")
 X, y = make_table()
@@ -225,11 +226,17 @@ def test_weights_decide_between_conflicting_labels(model):
 
 def test_validation_rows_are_only_recorded(model):
     X_val, y_val = make_table(40, seed=1)
-    model.fit(X, 100 * y, X_val=X_val, y_val=100 * y_val)
-    assert_array_equal(model.predict(X), predictions(model, y=100 * y))
-    assert len(model.history_["val_mae"]) == len(model.history_["loss"])
-    error = np.mean(abs(model.predict(X_val) - 100 * y_val))
-    assert 0.5 * error < model.history_["val_mae"].min() < 2 * error
+    errors, expected = [], predictions(model, y=100 * y)
+
+    def record(estimator, X, y):
+        errors.append(np.mean(abs(estimator.predict(X_val) - 100 * y_val)))
+        return {"error": errors[-1]}
+
+    model.set_callbacks(monitor(record)).fit(X, 100 * y, X_val=X_val, y_val=100 * y_val)
+    assert_array_equal(model.predict(X), expected)
+    loss, recorded = model.history_["loss"], model.history_["val_mae"]
+    improved = loss == np.minimum.accumulate(loss)  # at other steps, an earlier state may predict
+    assert_allclose(recorded[improved], np.array(errors[:-1])[improved], rtol=1e-4)
 
 
 def test_meta_estimators(model):
@@ -241,18 +248,25 @@ def test_meta_estimators(model):
     assert np.isfinite(bagging.predict(X)).all()
 
 
-def test_pickles_predict_in_a_new_process_without_the_engines(tmp_path):
-    models = [quick(name).fit(X, y) for name in NAMES]
+def test_saved_models_serve_where_no_engine_is_installed(tmp_path):
+    table = pd.DataFrame(X, columns=list("abc")).assign(kind=list("uvw") * 40)
+    models = [quick(name).fit(table, y) for name in NAMES]
+    methods = [
+        getattr(model, method)
+        for model in models
+        for method in ("predict", "predict_interval")
+        if hasattr(model, method)
+    ]
     path = tmp_path / "models.pkl"
-    path.write_bytes(pickle.dumps((models, X, [model.predict(X) for model in models])))
+    path.write_bytes(pickle.dumps((methods, table, [method(table) for method in methods])))
     script = (
         "import pickle, sys\n"
-        "models, X, expected = pickle.load(open(sys.argv[1], 'rb'))\n"
-        "assert all((m.predict(X) == e).all() for m, e in zip(models, expected))\n"
-        "print(sorted({'tensorflow', 'keras', 'numba', 'sympy'} & set(sys.modules)))"
+        "sys.modules.update(dict.fromkeys(sys.argv[2:]))  # now importing them fails\n"
+        "methods, table, expected = pickle.load(open(sys.argv[1], 'rb'))\n"
+        "assert all((method(table) == e).all() for method, e in zip(methods, expected))"
     )
-    output = subprocess.check_output([sys.executable, "-c", script, path], text=True)
-    assert output == "[]\n"
+    absent = "tensorflow", "keras", "scikeras", "numba", "llvmlite", "gplearn", "sympy", "pint"
+    subprocess.run([sys.executable, "-c", script, path, *absent], check=True)
 
 
 def test_first_fits_print_nothing():
@@ -318,10 +332,23 @@ def test_scoring_monitor_sees_each_step(model):
         scores.append(estimator.score(X, y))
         return {"r2": scores[-1]}
 
-    argument = next(iter(inspect.signature(ScoringMonitor).parameters))  # renamed in 1.10
-    model.set_callbacks(ScoringMonitor(**{argument: score})).fit(X, y)
+    model.set_callbacks(monitor(score)).fit(X, y)
     assert len(scores) == len(model.history_["loss"]) + 1
     assert scores[0] <= scores[-1] == model.score(X, y)
+
+
+@pytest.mark.skipif(
+    "scoring_val" not in inspect.signature(ScoringMonitor).parameters,
+    reason="Validation scores are new in scikit-learn 1.10.",
+)
+def test_scoring_monitor_sees_the_validation_rows(model):
+    X_val, y_val = make_table(40, seed=1)
+    with config_context(enable_metadata_routing=True):
+        callback = ScoringMonitor(scoring_val="r2")
+        model.set_callbacks(callback).fit(X, y, np.ones(len(y)), X_val=X_val, y_val=y_val)
+    scores = [row["r2"] for row in callback.get_logs().val_scores]
+    assert len(scores) == len(model.history_["loss"]) + 1
+    assert model.score(X_val, y_val) in scores
 
 
 def test_interrupt_stops_the_fit_and_keeps_the_model(model):

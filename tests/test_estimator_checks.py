@@ -6,13 +6,12 @@ from sklearn.utils.estimator_checks import (
     parametrize_with_checks,
 )
 
-import skgen
 from skgen import Standardizer
 
 from .estimators import NAMES, quick
 
 pytestmark = pytest.mark.filterwarnings("ignore:k_neighbors=")
-INSTANCES = [quick(name) for name in NAMES if hasattr(skgen, name)] + [Standardizer()]
+INSTANCES = [quick(name) for name in NAMES] + [Standardizer()]
 
 
 def expected_failures(estimator):
@@ -22,7 +21,7 @@ def expected_failures(estimator):
     return {"check_sample_weight_equivalence_on_dense_data": reason}
 
 
-@parametrize_with_checks(INSTANCES, expected_failed_checks=expected_failures, xfail_strict=False)
+@parametrize_with_checks(INSTANCES, expected_failed_checks=expected_failures, xfail_strict=True)
 def test_scikit_learn_check(estimator, check):
     check(estimator)
 

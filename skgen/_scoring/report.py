@@ -10,8 +10,8 @@ from .._core.loss import BASE_LOSSES
 from .._core.scaling import Scaling
 from .._core.validation import LOSS, Rows, check_rows, check_target, validate_params
 from .._tables.standardizer import Standardizer
+from .keepers import find_keeper
 from .probability import row_probabilities
-from .reference import find_reference
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,9 +97,9 @@ def generalization_report(
 ) -> GeneralizationReport:
     """Compute all generalization scores of any fitted regressor.
 
-    Distances are taken where :class:`GeneralizationScorer` would take them or, for a model that
-    keeps no training rows, between rows that a :class:`Standardizer` has prepared. The time grows
-    with the product of the training and test rows, and the memory with their sum.
+    Distances are taken where :class:`GeneralizationScorer` would take them or, for a model
+    without a step of skgen's, between rows that a :class:`Standardizer` has prepared. The time
+    grows with the product of the training and test rows, and the memory with their sum.
 
     Parameters
     ----------
@@ -129,8 +129,8 @@ def generalization_report(
     >>> report.train_error, report.gap == report.test_error
     (0.0, True)
     """
-    if reference := find_reference(model):
-        embed = reference.embed
+    if keeper := find_keeper(model):
+        embed = keeper.embed
     else:
         embed = Standardizer().fit(X_train, sample_weight=train_weight).transform
     train = check_rows(np.asarray(embed(X_train)), y_train, train_weight, name="y_train")

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from .._core.validation import LOSS, StrOptions, check_rows, validate_params
-from .reference import find_reference
+from .keepers import find_keeper
 from .report import compare
 
 # Each metric's field of the report, and the sign that makes greater better.
@@ -62,16 +62,16 @@ class GeneralizationScorer:
     ) -> float | dict[str, float]:
         """Score a fitted estimator on test rows."""
         predicted = estimator.predict(X)
-        reference = find_reference(estimator)
-        if reference is None:
+        keeper = find_keeper(estimator)
+        if keeper is None or not keeper.has_rows:
             raise ValueError(
                 f"This {type(estimator).__name__} keeps no training rows, which the scorer needs. "
                 "Give the rows to generalization_report. A saved model keeps them only with "
                 "save_reference=True, and another library's regressor only inside "
                 "make_standardized_pipeline; reference_size must be above 0."
             )
-        test = check_rows(reference.embed(X), y_true, sample_weight)
-        report = compare(reference.rows, reference.output, test, predicted, self.loss)
+        test = check_rows(keeper.embed(X), y_true, sample_weight)
+        report = compare(*keeper.sample(), test, predicted, self.loss)
         scores = {name: sign * getattr(report, field) for name, (field, sign) in METRICS.items()}
         return scores if self.metric == "all" else scores[self.metric]
 

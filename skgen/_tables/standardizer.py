@@ -9,9 +9,9 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from .._core.reference import reference_sample
 from .._core.saving import VersionedStateMixin
 from .._core.validation import Rows, check_target, check_weight, integer
-from .._scoring.reference import reference_sample
 from .columns import DATE
 from .encoder import MAX_CATEGORIES, Encoder
 from .reader import Cells, Reader, checked_table

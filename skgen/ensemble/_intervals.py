@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
+from .._core.reference import reference_sample
 from .._core.validation import Rows
 from .._neighbors.search import nearest_neighbors
-from .._scoring.reference import reference_sample
 from ._packed import mean_prediction
 from ._residual_correction import by_level
 

@@ -7,7 +7,6 @@ import pytest
 from gplearn.functions import make_function
 from gplearn.genetic import SymbolicRegressor
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.stats import mannwhitneyu
 from sklearn.preprocessing import scale
 
 from skgen import CorrectedSymbolicRegressor, corrected_loss
@@ -47,17 +46,19 @@ def test_without_neighbours_it_is_gplearn(engine, params):
     assert_allclose(history["mean_length"], reference["average_length"])
 
 
-def test_row_samples_give_both_engines_like_results():
-    losses = [
-        [
-            fitted(
-                engine=engine, max_samples=0.3, generations=2, population_size=40, random_state=s
-            ).history_["loss"][-1]
-            for s in range(30)
-        ]
-        for engine in ("compiled", "gplearn")
-    ]
-    assert mannwhitneyu(*losses).pvalue > 0.05
+@both_engines
+def test_row_samples_are_drawn_without_replacement(engine):
+    """One program's loss on half of the rows has the mean and variance of a simple sample."""
+    params = {"population_size": 1, "generations": 1, "function_set": ("add", "sub", "max")}
+    deviations = []
+    for seed in range(300):
+        model = fitted(engine=engine, k_neighbors=0, max_samples=0.5, random_state=seed, **params)
+        errors = abs(model.predict(X) - y)
+        standard_error = np.sqrt(errors.var(ddof=1) / 50 * (1 - 0.5))
+        deviations.append((model.history_["loss"][0] - errors.mean()) / standard_error)
+    # Three standard errors each. All rows would give a spread of 0, and replacement one of 1.41.
+    assert np.mean(deviations) == pytest.approx(0, abs=3 / np.sqrt(300))
+    assert np.std(deviations) == pytest.approx(1, abs=3 / np.sqrt(600))
 
 
 @both_engines
