@@ -16,6 +16,7 @@ MAX_DIGITS = 12
 UNKNOWN_DIGITS = 6  # of a value without a usable error
 RULED_OUT = 6.0  # by which a description is longer than the formula's: odds of about 20 to 1
 MAX_RIVALS = 5
+MAX_RIVAL_ERROR = 0.1  # of a constant, in rounding it; a rival has no errors beside its digits
 RIVALS = "The rows cannot rule out:"
 
 
@@ -30,7 +31,7 @@ def rounded(value: float, error: float) -> tuple[str, str, int]:
     last = _exponent(error, ERROR_DIGITS) - ERROR_DIGITS if usable else leading - UNKNOWN_DIGITS
     last = max(last, leading - MAX_DIGITS) + 1
     power = 0 if -3 <= leading < MAX_DIGITS and last <= 0 else leading
-    value_text, error_text = (f"{x / 10.0**power:.{power - last}f}" for x in (value, error))
+    value_text, error_text = (f"{x / 10.0**power:z.{power - last}f}" for x in (value, error))
     if not usable or not float(error_text):  # no digit is in doubt, so zeros at the end say nothing
         return f"{float(value_text):.{MAX_DIGITS}g}", "", power
     return value_text, error_text, power
@@ -101,7 +102,10 @@ def _rivals(laws: Sequence[Law], index: int) -> list[Program]:
     possible = [i for i, law in enumerate(laws) if i != index and law["length"] <= limit]
     programs = []
     for i in sorted(sorted(possible, key=lambda i: abs(i - index))[:MAX_RIVALS]):
-        digits = [rounded(c["value"], c["standard_error"]) for c in laws[i]["constants"]]
+        digits = [
+            rounded(c["value"], min(c["standard_error"], abs(c["value"]) * MAX_RIVAL_ERROR))
+            for c in laws[i]["constants"]
+        ]
         values = np.array([float(f"{value}e{power}") for value, _, power in digits])
         programs.append(as_form(laws[i])._replace(values=values).numeric)
     return programs
