@@ -148,6 +148,7 @@ def test_every_formula_of_the_front_is_consistent():
         ("a/b*exp(-((w - c)/b)**2)", np.exp(-((w - 2) ** 2)), {"a": "N*m", "b": "m", "c": "m"}),
         ("k*w**n", w**1.25, {"k": "N/m**1.25", "n": ""}),
         ("k*w*f(u, v)", 3 * w * u / (u + v), {"k": "N/m"}),
+        ("k*w + f(u)", 3 * w + u, {"k": "N/m", "c0": "N/kg"}),
     ],
 )
 def test_units_of_a_template(template, y, expected):

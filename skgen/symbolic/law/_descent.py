@@ -23,6 +23,7 @@ NUDGE = 1e-4
 # The kink of the absolute error is rounded over this many typical residuals, in stages.
 SMOOTHINGS = (0.3, 0.03, 3e-3, 1e-4, 1e-6)
 POLISH_STEPS = 100  # for each stage
+ROUGH_STEPS = 20
 POLISH_WORK = 1_000_000  # steps times rows, for each stage
 
 
@@ -131,7 +132,9 @@ def polished(form: Form, goal: Goal, *, rough: bool = False) -> Form:
     if not form.names:
         return form
     descent, values = Descent(form.program, len(form.names), goal), form.values[None]
-    n_steps = int(np.clip(POLISH_WORK // len(goal.rows.y), 3, POLISH_STEPS))
+    n_steps = int(
+        np.clip(POLISH_WORK // len(goal.rows.y), 3, ROUGH_STEPS if rough else POLISH_STEPS)
+    )
     stages = SMOOTHINGS[:2] if rough else SMOOTHINGS
     with np.errstate(all="ignore"):
         for smoothing in stages[-1:] if goal.objective.loss.smooth else stages:

@@ -24,6 +24,7 @@ ROUND_OFF = 1e-11  # of the labels' mean size
 KNEE = 1.5  # of Huber's fit, in standard deviations of the noise
 MEDIAN_SIZE = 0.6745  # of a standard normal number
 HUBER_STEPS = 30
+SPREAD_ROWS = 5000
 SPREAD_POWERS = (0.5, 1.0, 1.5)
 SPREAD_EVIDENCE = 6.0  # twice the log-likelihood that noise which grows must gain
 TAILS = np.array([0.5, 0.25, 0.1, 0.05, 0.025, 0.01, 0.005, 0.001, 1e-17])
@@ -144,13 +145,15 @@ def prediction_interval(
 def description_length(form: Form, rows: Rows, loss: BaseLoss) -> float:
     """Return the Bayesian information criterion, with a cost for each node and for few rows."""
     n, k = len(rows.y), len(form.names)
-    error = abs(rows.y - linearize(form.program, rows.X, form.values)[0])
-    size = abs(rows.y).mean() or 1.0
-    power = 2 if np.isinf(loss.knee) else 1
-    with np.errstate(all="ignore"):
-        misfit = np.average(np.maximum(error / size, ROUND_OFF) ** power, weights=rows.weight)
-    cost = (k * np.log(n) + len(form.program)) * n / max(n - k - 1, 0.1)
-    return float(2 * n / power * np.log(misfit) + cost) if np.isfinite(misfit) else np.inf
+    predicted, size = linearize(form.program, rows.X, form.values)[0], abs(rows.y).mean() or 1.0
+    if not np.isfinite(predicted).all():
+        return np.inf
+    error = np.maximum(abs(rows.y - predicted), ROUND_OFF * size) * np.sqrt(rows.weight)
+    # Where a few rows have most of the noise, a wiggle through them is no great gain.
+    law = _spread_law(predicted, error)
+    spread, power = _spread(law, predicted), 2 if np.isinf(loss.knee) else 1
+    misfit = np.log(np.mean((error / spread / size) ** power)) / power + np.log(spread).mean()
+    return float(2 * n * misfit + (k * np.log(n) + len(form.program)) * n / max(n - k - 1, 0.1))
 
 
 def is_exact(predicted: np.ndarray, y: np.ndarray) -> bool:
@@ -184,12 +187,15 @@ def _spread(law: Any, predicted: np.ndarray) -> np.ndarray:
 def _spread_law(predicted: np.ndarray, noise: np.ndarray) -> list[float]:
     """Find how the noise grows with the prediction, if the rows show that it does."""
 
+    step = len(noise) // SPREAD_ROWS + 1
+    predicted, noise = predicted[::step], noise[::step]
+
     def deviance(law: Any) -> float:
         spread = _spread(law, predicted)
         return 2 * len(noise) * (np.log(np.mean(abs(noise) / spread)) + np.log(spread).mean())
 
     even, level = [1.0, 0.0], abs(predicted[predicted != 0])
-    if not len(level) or np.median(abs(noise)) <= ROUND_OFF * np.median(level):
+    if not len(level) or np.median(abs(noise)) <= 10 * ROUND_OFF * level.mean():
         return even
     offsets = np.quantile(level, [0.01, 0.01, 0.1, 0.5, 0.9]) * [0.1, 1, 1, 1, 1]
     best = min(product(offsets.tolist(), SPREAD_POWERS), key=deviance)

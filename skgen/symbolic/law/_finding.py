@@ -62,7 +62,7 @@ class Result(NamedTuple):
 
 def find_laws(request: Request, watch: Watch) -> tuple[list[Result], int]:
     """Return the formulas that beat all smaller ones, and the position of the pick."""
-    rows, columns, template, units, params = request
+    rows, _, template, units, params = request
     if template or units:
         goal = Goal.of(rows, params["k_neighbors"], params["loss"], params["max_ratio"])
         candidates, pick = (_from_template if template else _from_groups)(request, goal, watch)
@@ -71,7 +71,7 @@ def find_laws(request: Request, watch: Watch) -> tuple[list[Result], int]:
     evidence, loss = independent_rows(rows), BASE_LOSSES[params["loss"]]
     results = []
     for form, mean_loss, val_mae in candidates:
-        law = as_law(form, evidence, loss, params["k_neighbors"] > 0, units, columns)
+        law = as_law(form, evidence, loss, params["k_neighbors"] > 0, _balance(form, request))
         results.append(Result(as_form(law).numeric, mean_loss, val_mae, law))
     return _improving(results, results[pick])
 
@@ -125,11 +125,24 @@ def _units_of_parts(
     # A fitted power can be any number, so the units must agree at one that is nothing special.
     values = np.log(2 + np.arange(len(template.names))) / np.pi
     balance = Balance(Form(template.program, template.names, values), units, columns, mend=False)
-    targets = balance.constant_units[len(template.names) - len(template.parts) :]
+    targets = balance.constant_units[template.n_constants :]
     return [
         units._replace(columns=np.array(list(map(balance.unit_of, arguments))), target=target)
         for arguments, target in zip(template.parts, targets, strict=True)
     ]
+
+
+def _balance(form: Form, request: Request) -> Balance | None:
+    """Find the constants' units; what the search added must adapt to those of the template."""
+    _, columns, template, units, _ = request
+    if units is None:
+        return None
+    given = {}
+    if template:
+        values = np.pad(form.values[: template.n_constants], (0, len(template.parts)))
+        stated = Form(template.program, template.names, values)
+        given = Balance(stated, units, columns, mend=False).settled(template.n_constants)
+    return Balance(form, units, columns, mend=True, given=given)
 
 
 def _improving(results: list[Result], picked: Result) -> tuple[list[Result], int]:

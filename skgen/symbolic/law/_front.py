@@ -3,7 +3,6 @@
 A law is a plain dict, as it is saved with the model.
 """
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,30 +12,20 @@ from ..._core.loss import BaseLoss
 from ..._core.validation import Rows
 from ._errors import description_length, measure_errors
 from ._form import Form
-from ._units import Balance, Units
+from ._units import Balance
 
 Law = dict[str, Any]
 
 CONFIDENCE = 0.95
 
 
-def as_law(
-    form: Form,
-    rows: Rows,
-    loss: BaseLoss,
-    corrected: bool,
-    units: Units | None,
-    columns: Sequence[str],
-) -> Law:
-    """Measure a fitted form; with units, it may gain constants of 1 that only carry one."""
+def as_law(form: Form, rows: Rows, loss: BaseLoss, corrected: bool, balance: Balance | None) -> Law:
+    """Measure a fitted form; the balance of its units may add constants that only carry one."""
     errors, length = (
         measure_errors(form, rows, loss, corrected),
         description_length(form, rows, loss),
     )
-    texts: list[str | None] = [None] * len(form.names)
-    if units:
-        balance = Balance(form, units, columns, mend=True)
-        form, texts = balance.form, [units.text(unit) for unit in balance.constant_units]
+    form, texts = (balance.form, balance.texts) if balance else (form, [None] * len(form.names))
     fitted = errors.pop("standard_errors")
     standard_errors = np.pad(fitted, (0, len(form.names) - len(fitted))).tolist()
     score = float(stdtrit(max(errors["dof"], 1), (1 + CONFIDENCE) / 2))

@@ -46,7 +46,7 @@ class Filling:
     def __init__(self, template: Template, goal: Goal, taken: list[str], seed: int) -> None:
         self._template, self._goal, self._seed = template, goal, seed
         self._taken = [*taken, *template.names]
-        self._n_own = len(template.names) - len(template.parts)
+        self._n_own = template.n_constants
         order = np.random.default_rng(seed).permutation(len(goal.rows.y))
         self._sample = goal.plain(np.sort(order[:DRAFT_ROWS]))
 
@@ -63,14 +63,14 @@ class Filling:
                 draft = min(small, key=self._length)
                 continue
             trusted, others = trusted + small, others + large
-            draft = min(trusted, key=self._length)
-            predicted = evaluate(self._form(draft).numeric, self._sample.rows.X)
-            if (exact := is_exact(predicted, self._sample.rows.y)) or searches.over:
+            # A search that saw exact labels has found the shortest formula that it can.
+            settled, draft = self._is_exact(draft), min(trusted, key=self._length)
+            if settled or searches.over:
                 break
         by_size: dict[int, Draft] = {}
         for other in [draft, *sorted(trusted + others, key=self._length)]:
             by_size.setdefault(len(self._form(other).program), other)
-        most = next(iter(by_size)) if exact else np.inf
+        most = next(iter(by_size)) if self._is_exact(draft) else np.inf
         return [polished(self._form(d), self._goal) for size, d in by_size.items() if size <= most]
 
     def _with_stand_ins(self) -> Draft:
@@ -165,6 +165,10 @@ class Filling:
         return self._with_values(
             draft, polished(self._form(draft), self._sample, rough=True).values
         )
+
+    def _is_exact(self, draft: Draft) -> bool:
+        X, y, _ = self._sample.rows
+        return is_exact(evaluate(self._form(draft).numeric, X), y)
 
     def _length(self, draft: Draft) -> float:
         return description_length(self._form(draft), self._sample.rows, self._goal.objective.loss)

@@ -104,7 +104,7 @@ class Searches:
     def _length(self, program: Program, rows: Rows, units: Units) -> float:
         """Return the description length, in which a constant with a unit counts twice."""
         balance = Balance(with_named_constants(program, ()), units, (), mend=True)
-        n_with_unit = sum(not units.is_number(unit) for unit in balance.constant_units)
+        n_with_unit = sum(map(bool, balance.texts))
         return description_length(balance.form, rows, self._loss) + n_with_unit * np.log(
             len(rows.y)
         )

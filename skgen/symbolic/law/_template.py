@@ -39,6 +39,11 @@ class Template(NamedTuple):
     parts: list[list[Program]]  # the arguments of each part
 
     @property
+    def n_constants(self) -> int:
+        """How many of the names are constants."""
+        return len(self.names) - len(self.parts)
+
+    @property
     def tokens(self) -> Program:
         """Those of the program and of all arguments."""
         return [*self.program, *(t for part in self.parts for argument in part for t in argument)]

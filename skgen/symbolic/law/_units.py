@@ -108,13 +108,24 @@ class Balance:
 
     While it works, a unit also has a power of each constant's still unknown unit. Where an equation
     cannot hold, a constant of value 1 that carries the missing unit goes into `form`; or, with
-    `mend` off, a ValueError is raised. Units that no equation fixes are 1.
+    `mend` off, a ValueError is raised. Some constants' units may be `given`; those that no
+    equation fixes are 1.
     """
 
-    def __init__(self, form: Form, units: Units, columns: Sequence[str], *, mend: bool) -> None:
+    def __init__(
+        self,
+        form: Form,
+        units: Units,
+        columns: Sequence[str],
+        *,
+        mend: bool,
+        given: Mapping[int, np.ndarray] = {},
+    ) -> None:
         self.form, self._units, self._columns, self._mend = form, units, columns, mend
         self._n_symbols, k = len(units.symbols), len(form.names)
         self._solution = np.eye(self._n_symbols + k)  # each row in terms of what is still unknown
+        for constant, unit in given.items():
+            self._solution[self._n_symbols + constant] = self._known(unit)
         self._carried: list[np.ndarray] = []
         root = self._require(*self._visit(as_tree(form.program)), self._known(units.target))
         self.form = self.form._replace(program=root.program)
@@ -123,6 +134,17 @@ class Balance:
     def constant_units(self) -> list[np.ndarray]:
         """The unit of each constant of `form`."""
         return [*self._solution[self._n_symbols :, : self._n_symbols], *self._carried]
+
+    @property
+    def texts(self) -> list[str]:
+        """The same as text."""
+        return [self._units.text(unit) for unit in self.constant_units]
+
+    def settled(self, n_constants: int) -> dict[int, np.ndarray]:
+        """Return the units of those among the first constants that the equations fix."""
+        n = self._n_symbols
+        rows = enumerate(self._solution[n : n + n_constants])
+        return {k: row[:n] for k, row in rows if (abs(row[n:]) <= NEGLIGIBLE).all()}
 
     def unit_of(self, program: Program) -> np.ndarray:
         """Return the unit of another program of the same columns and constants."""
