@@ -186,7 +186,6 @@ def _spread(law: Any, predicted: np.ndarray) -> np.ndarray:
 
 def _spread_law(predicted: np.ndarray, noise: np.ndarray) -> list[float]:
     """Find how the noise grows with the prediction, if the rows show that it does."""
-
     step = len(noise) // SPREAD_ROWS + 1
     predicted, noise = predicted[::step], noise[::step]
 
@@ -198,6 +197,7 @@ def _spread_law(predicted: np.ndarray, noise: np.ndarray) -> list[float]:
     if not len(level) or np.median(abs(noise)) <= 10 * ROUND_OFF * level.mean():
         return even
     offsets = np.quantile(level, [0.01, 0.01, 0.1, 0.5, 0.9]) * [0.1, 1, 1, 1, 1]
+    offsets = np.maximum(offsets, ROUND_OFF * level.max())
     best = min(product(offsets.tolist(), SPREAD_POWERS), key=deviance)
     size = abs(noise) / _spread(best, predicted)
     dispersion = np.var(size / size.mean(), ddof=1)  # long tails gain more by chance

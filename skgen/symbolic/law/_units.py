@@ -34,6 +34,8 @@ class Units(NamedTuple):
         """Write a unit as pint reads it; a pure number has the empty text."""
         if self.is_number(unit):
             return ""
+        simpler = (u for u in [self.target, *self.columns] if self.is_number(unit - u))
+        unit = min([unit, *simpler], key=np.count_nonzero)
         above, below = (
             [
                 f"{symbol}**{power:.10g}".removesuffix("**1")
