@@ -1,7 +1,7 @@
-"""One network beside stock scikeras and scikit-learn's MLPRegressor.
+"""One network beside stock scikeras, scikit-learn's MLPRegressor and CatBoost.
 
 ``python -m benchmarks.network [PART ...]``, where a part is ``speed`` (the default), ``defaults``,
-``correction`` or ``stopping``.
+``mixed``, ``correction``, ``stopping`` or ``memory``.
 """
 
 import argparse
@@ -9,19 +9,23 @@ import os
 import subprocess
 import sys
 import warnings
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import product
 from typing import Any
 
 import numpy as np
+import psutil
 from scipy.stats import gmean, wilcoxon
 from sklearn.neural_network import MLPRegressor
 from threadpoolctl import threadpool_limits
 
 from skgen import CorrectedMLPRegressor, corrupt_labels
 
-from .tables import HELD_OUT, TABLES, TUNING, Split, load_split
+from .mixed_tables import MIXED, MIXED_HALVES, MIXED_SEEDS, MixedSplit, load_mixed
+from .peers import catboost
+from .tables import HELD_OUT, TABLES, TUNING, Split, load_split, synthetic
 from .timing import print_table, seconds
 
 Table = tuple[str, list[str], list[list[Any]]]  # title, header and rows
@@ -58,7 +62,7 @@ def run_parts(description: str | None, parts: Sequence[Part], n_default: int) ->
                 print_table(header, rows)
 
 
-def _mae(model: Any, split: Split) -> float:
+def _mae(model: Any, split: Split | MixedSplit) -> float:
     predicted = model.fit(split.X_train, split.y_train).predict(split.X_test)
     return float(np.mean(abs(predicted - split.y_test)))
 
@@ -101,18 +105,33 @@ def speed() -> Iterator[Table]:
 
 
 def defaults() -> Iterator[Table]:
-    """Compare the test MAE of both libraries' defaults."""
+    """Compare the test MAE of the defaults, of 200 plain epochs, and of MLPRegressor's defaults."""
+    makers = CorrectedMLPRegressor, partial(CorrectedMLPRegressor, epochs=200), MLPRegressor
     errors = {}
     for table in TABLES:
         splits = {seed: load_split(table, seed, MAX_ROWS) for seed in (0, 1)}
         errors[table] = [
             gmean([_mae(make(random_state=seed), split) for seed, split in splits.items()])
-            for make in (CorrectedMLPRegressor, MLPRegressor)
+            for make in makers
         ]
     for half, tables in {"tuning": TUNING, "held out": HELD_OUT, "all": TABLES}.items():
         errors[f"**{half}**"] = gmean([errors[table] for table in tables])
-    rows = [[name, mine, other, mine / other] for name, (mine, other) in errors.items()]
-    yield ("Test MAE at the defaults", ["Table", "Ours", "MLPRegressor", "Ratio"], rows)
+    rows = [[name, *values] for name, values in errors.items()]
+    yield ("Test MAE", ["Table", "Defaults", "`epochs=200`", "MLPRegressor"], rows)
+
+
+def mixed() -> Iterator[Table]:
+    """Compare the defaults' test MAE on the mixed tables with that of CatBoost, trained on MAE."""
+    ratios, epochs = defaultdict(list), defaultdict(list)
+    for table, seed in product(MIXED, MIXED_SEEDS):
+        split, ours = load_mixed(table, seed), CorrectedMLPRegressor(random_state=seed)
+        theirs = split.for_peers()
+        ratios[table].append(_mae(ours, split) / _mae(catboost(seed, theirs[0], "MAE"), theirs))
+        epochs[table].append(str(len(ours.history_["loss"])))
+    rows = [[table, gmean(ratios[table]), ", ".join(epochs[table])] for table in MIXED]
+    for half, tables in MIXED_HALVES.items():
+        rows.append([f"**{half}**", gmean([ratios[table] for table in tables], axis=None), ""])
+    yield ("The defaults on mixed tables", ["Table", "MAE over CatBoost's", "Epochs chosen"], rows)
 
 
 def correction() -> Iterator[Table]:
@@ -139,7 +158,7 @@ def stopping() -> Iterator[Table]:
         for table, seed in product(TABLES, (0, 1)):
             split = load_split(table, seed, 1_000)
             split = split._replace(y_train=corrupt_labels(split.y_train, noise, seed))
-            make = partial(CorrectedMLPRegressor, (64, 64), random_state=seed)
+            make = partial(CorrectedMLPRegressor, (64, 64), epochs=200, random_state=seed)
             models = [make(early_stopping=rule) for rule in (True, "probability")]
             errors.append([_mae(model, split) for model in models])
             epochs.append([model.best_epoch_ + 1 for model in models])
@@ -152,5 +171,17 @@ def stopping() -> Iterator[Table]:
     yield ("Stopping on P over stopping on the error", header, rows)
 
 
+def memory() -> Iterator[Table]:
+    """Follow the process' memory over 50 fits, each with another number of columns."""
+    X, y = synthetic(200, 50)
+    megabytes = []
+    for n_features in range(1, 51):
+        CorrectedMLPRegressor(epochs=2).fit(X[:, :n_features], y)
+        megabytes.append(psutil.Process().memory_info().rss >> 20)
+    counts = [1, 10, 20, 30, 40, 50]
+    rows = [["MB", *(megabytes[count - 1] for count in counts)]]
+    yield ("Resident memory", ["After fit", *map(str, counts)], rows)
+
+
 if __name__ == "__main__":
-    run_parts(__doc__, [speed, defaults, correction, stopping], n_default=1)
+    run_parts(__doc__, [speed, defaults, mixed, correction, stopping, memory], n_default=1)

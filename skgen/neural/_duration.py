@@ -12,6 +12,7 @@ MAX_EPOCHS = 200
 CHECKS = 1, 2, 3, 4, 5, 6, 8, 10, 13, 16, 20, 25, 32, 40, 50, 63, 80, 100
 N_FOLDS = 5
 ENOUGH_ROWS = 500  # folds are tried until this many rows have been held out
+DOUBT_ROWS = 2  # a shorter fit has to win by the loss of this many rows, as a few can mislead
 # A trial ends once its loss is up by `RISE` at twice its best epoch, but not before `MIN_STEPS`.
 RISE, MIN_STEPS = 1.02, 1_500
 MAX_COPIES = 4  # on average; rows that recur more often will do so in new data too
@@ -29,9 +30,11 @@ def choose_epochs(learner: Learner, problem: Problem, loss: str) -> int:
         learner.start(kept, min(problem.k_neighbors, len(kept.y) - 1))
         losses = _trial(learner, held_out, loss, CHECKS[: len(total)])
         total = total[: len(losses)] + losses
-        if np.sum(fold_of_row <= fold) >= ENOUGH_ROWS:
+        n_held_out = np.sum(fold_of_row <= fold)
+        if n_held_out >= ENOUGH_ROWS:
             break
-    best = CHECKS[total.argmin()]
+    good = total <= total.min() * (1 + DOUBT_ROWS / n_held_out)
+    best = CHECKS[np.flatnonzero(good)[-1]]
     return MAX_EPOCHS if best == CHECKS[-1] else best
 
 

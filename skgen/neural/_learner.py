@@ -24,6 +24,7 @@ from ._keras_models import (
 )
 from ._loop import CompiledLoop, Shape, borrow, capacity, power_of_two
 from ._records import Layers, Settings, State, Weights
+from ._restraint import Restraint
 from ._tensorflow import keras
 
 N_TERMS = 5  # the fields of an Objective that have one value a row; the others are constants
@@ -43,9 +44,13 @@ def borrow_learner(
     shape = Shape(capacity(n_rows, n_features), n_features, N_TERMS, N_CONSTANTS, batch_size)
     optimizer = make_optimizer(settings.optimizer, settings.learning_rate)
     design: Hashable | None
+    restraint = None
     if isinstance(network, Layers):
         model, design = None, network
         weights = glorot_weights([n_features, *network.hidden_layer_sizes, 1], rng)
+        if settings.epochs == "auto":
+            restraint, shape = Restraint.of(problem.train.X), shape._replace(restrained=True)
+            weights[0] *= restraint.pace
     else:
         model = build_model(network, n_features, problem.seed, optimizer)
         design, weights = architecture(model), model.get_weights()
@@ -66,6 +71,8 @@ def borrow_learner(
         first = {"shuffle": rng.bit_generator.state, "dropout_state": seeds}
         if earlier:
             weights, first = earlier.weights, first | _still_usable(earlier.resume, loop)
+        if restraint:
+            loop.restrain(restraint)
         yield Learner(loop, settings, weights, first, rate)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from .._core.interrupts import raise_pending
 from ._compilation import compile_function
+from ._restraint import Restraint
 from ._tensorflow import keras, tf
 
 ROWS_A_CALL = 2**16
@@ -28,6 +29,7 @@ class Shape(NamedTuple):
     n_constants: int
     batch_size: int
     members: tuple[int, ...] = ()  # (m,) for m packed networks, each with batches of its own
+    restrained: bool = False  # whether a `Restraint` acts on the first kernel
 
 
 def power_of_two(at_least: int) -> int:
@@ -58,6 +60,7 @@ class CompiledLoop:
         self.max_rows = max(1, batches) * shape.batch_size
         # The last batch of a round reads past its end, into rows that then get no weight.
         self._order = np.zeros((*shape.members, self.max_rows + shape.batch_size), np.int32)
+        self._pace, self._lasso = tf.Variable(tf.ones((shape.n_features, 1))), tf.Variable(0.0)
         self._call = self._compile()
 
     def start(
@@ -68,6 +71,11 @@ class CompiledLoop:
         state = optimizer_state or self._fresh_optimizer
         for variable, value in zip(self.optimizer.variables, state, strict=True):
             variable.assign(value)
+
+    def restrain(self, restraint: Restraint) -> None:
+        """Set the restraint of a loop whose shape has one."""
+        self._pace.assign(restraint.pace)
+        self._lasso.assign(restraint.lasso)
 
     def optimizer_state(self) -> list[np.ndarray]:
         """Copy the optimizer's variables."""
@@ -155,8 +163,15 @@ class CompiledLoop:
             total = tf.reduce_sum(weight * self._loss(keras.ops, y_pred, *arguments))
             mean = total / tf.cast(tf.minimum(rows_left, batch_size), tf.float32)
             penalized = sum((tf.cast(x, tf.float32) for x in self.model.losses), mean)
+            if self.shape.restrained:
+                kernel = self.model.weights[0]
+                before = tf.convert_to_tensor(kernel)
+                norms = tf.sqrt(tf.reduce_sum(before**2, axis=1) + 1e-8)  # with a gradient at 0
+                penalized += self._lasso * tf.reduce_sum(norms)
             scaled = self.optimizer.scale_loss(penalized)
         self.optimizer.apply(tape.gradient(scaled, self.model.trainable_variables))
+        if self.shape.restrained:
+            kernel.assign(before + self._pace * (kernel - before))
         return total
 
 

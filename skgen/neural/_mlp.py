@@ -44,9 +44,10 @@ class CorrectedMLPRegressor(CorrectedRegressor):
     batch_size : int, default=32
         Rows a step.
     epochs : int or "auto", default="auto"
-        Passes over the rows in one call of ``fit``. "auto" finds in trial runs how many, up to
-        200, suit rows held out of ``X``, trains on all rows for that many, and averages the weights
-        of the last ones. With `early_stopping` there are no trials.
+        Passes over the rows in one call of ``fit``. "auto" guards against overfitting: trial runs
+        on part of ``X`` choose up to 200 epochs (unless `early_stopping` does), the weights of the
+        last epochs are averaged, and the built-in network restrains rare and useless features.
+        A number does none of this.
     early_stopping : bool or "probability", default=False
         Stop when the validation rows' absolute error stops falling (True) or their probability
         score stops rising ("probability"), and keep the best epoch's weights.

@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from skgen import CorrectedMLPRegressor
 from skgen._core.validation import Rows
+from skgen.neural import _training
 from skgen.neural._averaging import RECENCY, RunningAverage
 from skgen.neural._duration import _deal_folds
 from skgen.neural._tensorflow import keras
@@ -36,11 +37,33 @@ def test_noisy_table_is_not_overfitted(copies):
     assert error(network().fit(rows, labels)) < 0.65 * error(network(epochs=200).fit(rows, labels))
 
 
-def test_clean_table_gets_every_epoch_and_gains_from_the_average():
+def test_clean_table_gets_every_epoch_and_drops_its_useless_features():
     rows, labels = make_table(300, 8, noise=0.0)
-    automatic, given = network().fit(rows, labels), network(epochs=200).fit(rows, labels)
-    assert_array_equal(automatic.history_["loss"], given.history_["loss"])  # so trials left no mark
-    assert error(automatic) < error(given)
+    model = network().fit(rows, labels)
+    assert len(model.history_["loss"]) == 200
+    assert error(model) < 0.5 * error(network(epochs=200).fit(rows, labels))
+    norms = np.linalg.norm(model.network_["weights"][0], axis=1)
+    assert norms[2:7].max() < 0.05 * norms[[0, 1, 7]].min()
+
+
+def test_trials_leave_no_mark_on_the_fit(monkeypatch):
+    model = network().fit(X, y)
+    expected, n_epochs = model.predict(X), len(model.history_["loss"])
+    monkeypatch.setattr(_training, "choose_epochs", lambda *_: n_epochs)
+    assert_array_equal(model.fit(X, y).predict(X), expected)
+
+
+def test_rare_feature_moves_slowly_but_is_learned(monkeypatch):
+    rows = np.column_stack([X[:, :7], np.arange(300) < 12])
+    labels = rows[:, 0] + 3 * rows[:, 7]
+    assert np.mean(abs(network().fit(rows, labels).predict(rows) - labels)[:12]) < 0.1
+    monkeypatch.setattr(_training, "choose_epochs", lambda *_: 1)
+    before, after = (
+        network(batch_size=512, learning_rate=rate).fit(rows, labels).network_["weights"][0]
+        for rate in (0, 0.01)
+    )
+    # Adam's first step has the size of its rate, and 12 rows of 300 give a pace of 0.2.
+    assert_allclose(np.median(abs(after - before), axis=1), [0.01] * 7 + [0.002], rtol=0.01)
 
 
 def test_validation_rows_do_not_steer():
