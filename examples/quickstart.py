@@ -20,8 +20,7 @@ from skgen import (
 X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
 K = [0, 10, 20, 40]
 regressors = {
-    # The labels are noisy and few, so the network stops on held-out rows.
-    "network": CorrectedMLPRegressor(early_stopping=True, random_state=0),
+    "network": CorrectedMLPRegressor(random_state=0),
     "symbolic": CorrectedSymbolicRegressor(random_state=0),
 }
 
