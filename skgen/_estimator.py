@@ -241,7 +241,9 @@ class CorrectedRegressor(
         used = weighted_rows(rows.weight)
         y_moments = target_moments(rows.y[used], rows.weight[used])
         self._encoding = encoder.save()
-        self.scaling_ = Scaling(*encoder.moments(matrix, rows.weight), *y_moments)._asdict()
+        self.scaling_ = Scaling(
+            *encoder.moments(matrix, rows.weight, self._view), *y_moments
+        )._asdict()
         return rows._replace(X=matrix)
 
     def _check_validation_rows(self, X_val: Any, y_val: Any) -> tuple[Cells | None, Rows | None]:

@@ -3,6 +3,7 @@
 import inspect
 
 import numpy as np
+import pandas as pd
 from sklearn.callback import ScoringMonitor
 
 import skgen
@@ -29,3 +30,20 @@ def make_table(n=120, d=3, noise=0.1, seed=0):
 def monitor(scoring):
     argument = next(iter(inspect.signature(ScoringMonitor).parameters))  # renamed in 1.10
     return ScoringMonitor(**{argument: scoring})
+
+
+def mixed_table(n=120):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {
+            "size": np.where(rng.random(n) < 0.1, np.nan, rng.normal(size=n)),
+            "city": rng.choice(np.array(["Faro", "Porto", None]), n),
+            "grade": pd.Categorical(rng.integers(1, 4, n)),
+            "sold": rng.random(n) < 0.5,
+            "day": pd.Timestamp("2020-01-01") + pd.to_timedelta(np.arange(n), unit="D"),
+            "rooms": pd.array(rng.choice(np.array([1, 2, None]), n), dtype="Int64"),
+            "empty": np.nan,
+        }
+    )
+    frame.loc[3, "day"] = pd.NaT
+    return frame, 3.0 * (frame["city"] == "Porto").to_numpy() + np.arange(n) / n

@@ -1,5 +1,4 @@
 import numpy as np
-import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
@@ -13,27 +12,10 @@ from sklearn.preprocessing import StandardScaler
 
 from skgen import GeneralizationScorer, make_standardized_pipeline
 
-from .estimators import NAMES, make_table, quick
+from .estimators import NAMES, make_table, mixed_table, quick
 
 X, y = make_table()
 SYMBOLIC = "CorrectedSymbolicRegressor"
-
-
-def mixed_table(n=120):
-    rng = np.random.default_rng(0)
-    frame = pd.DataFrame(
-        {
-            "size": np.where(rng.random(n) < 0.1, np.nan, rng.normal(size=n)),
-            "city": rng.choice(np.array(["Faro", "Porto", None]), n),
-            "grade": pd.Categorical(rng.integers(1, 4, n)),
-            "sold": rng.random(n) < 0.5,
-            "day": pd.Timestamp("2020-01-01") + pd.to_timedelta(np.arange(n), unit="D"),
-            "rooms": pd.array(rng.choice(np.array([1, 2, None]), n), dtype="Int64"),
-            "empty": np.nan,
-        }
-    )
-    frame.loc[3, "day"] = pd.NaT
-    return frame, 3.0 * (frame["city"] == "Porto").to_numpy() + np.arange(n) / n
 
 
 @pytest.mark.parametrize("name", NAMES)

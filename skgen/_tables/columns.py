@@ -20,6 +20,7 @@ MOSTLY = 0.9  # of a column's distinct texts, for it to count as numbers or date
 SAMPLE_TEXTS = 1000
 
 Table = np.ndarray | pd.DataFrame
+Distinct = tuple[np.ndarray, list[Any]]
 
 
 def as_table(X: Any) -> Table:
@@ -54,7 +55,7 @@ def kind_of(column: pd.Series) -> str:
     return _KINDS.get(pd.api.types.infer_dtype(column, skipna=True), TEXT)
 
 
-def distinct(column: pd.Series) -> tuple[np.ndarray, list[Any]]:
+def distinct(column: pd.Series) -> Distinct:
     """Return each row's position among the column's distinct values, or -1 for a gap, and those.
 
     Work that is slow in Python is done once a value, and never once a row.

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
-from .columns import DATE, DURATION, MOSTLY, distinct, refuse_unread, text_of
+from .columns import DATE, DURATION, MOSTLY, Distinct, distinct, refuse_unread, text_of
 
 ISO = "ISO8601"
 DAY, HOUR = np.timedelta64(1, "D"), np.timedelta64(1, "h")
@@ -20,6 +20,8 @@ _DIGIT_DATE = re.compile(r"\d\d?([/-])\d\d?\1\d\d(\d\d)?([T ].+)?")
 _OFFSET = re.compile(r":\d\d(\.\d+)?\s?(Z|UTC|GMT|[+-]\d\d(:?\d\d)?)$")
 _CLOCK = re.compile(r"(-?\d+ days?,? \+?)?\d+:[0-5]\d(:[0-5]\d(\.\d+)?)?")
 GUESSED_TEXTS = 20
+WEEK = "_week"
+MIN_WEEKS = 8
 
 
 def _days_into(times: np.ndarray, unit: str) -> np.ndarray:
@@ -33,13 +35,14 @@ class Part(NamedTuple):
     period: float
     min_span: float  # in days; in less time than this, the part would only mimic the trend
     max_step: float  # the days between the closest two dates must be fewer
+    min_rows: int
 
 
 PARTS = {
-    "hour": Part(lambda t: (t - t.astype("M8[D]")) / HOUR, 24, 2, 0.9),
-    "weekday": Part(lambda t: ((t.astype("M8[D]") - EPOCH) / DAY + 3) % 7, 7, 13, 6),
-    "day_of_month": Part(lambda t: _days_into(t, "M") + 1, 31, 90, 6),
-    "day_of_year": Part(lambda t: _days_into(t, "Y") + 1, 365.25, 360, 360),
+    "hour": Part(lambda t: (t - t.astype("M8[D]")) / HOUR, 24, 2, 0.9, 48),
+    "weekday": Part(lambda t: ((t.astype("M8[D]") - EPOCH) / DAY + 3) % 7, 7, 13, 6, 14),
+    "day_of_month": Part(lambda t: _days_into(t, "M") + 1, 31, 90, 6, 90),
+    "day_of_year": Part(lambda t: _days_into(t, "Y") + 1, 365.25, 400, 360, 24),
 }
 
 # A step at a weekend, an hour or a month takes many waves, so these parts are categories as well:
@@ -58,7 +61,26 @@ def supported_parts(local: np.ndarray) -> list[str]:
     if len(times) < 2:
         return []
     span, step = (times[-1] - times[0]) / DAY, np.diff(times).min() / DAY
-    return [name for name, part in PARTS.items() if span >= part.min_span and step < part.max_step]
+    return [
+        name
+        for name, part in PARTS.items()
+        if span >= part.min_span and step < part.max_step and len(local) >= part.min_rows
+    ]
+
+
+def calendar(local: np.ndarray, parts: list[str]) -> tuple[list[np.ndarray], dict[str, Distinct]]:
+    """Return the parts as numbers, and those that are categories too by their suffix."""
+    values, steps = {part: PARTS[part].of(local) for part in parts}, {}
+    for part, (suffix, names, position) in STEPS.items():
+        if part in values:
+            positions = np.where(np.isnat(local), -1, position(local, values[part]))
+            steps[f"_{suffix}"] = positions.astype(np.intp), names
+    return list(values.values()), steps
+
+
+def weeks(local: np.ndarray) -> Distinct:
+    """Return the weeks since 1970 as a category, whose effects let a linear model bend a trend."""
+    return distinct(pd.Series((local - EPOCH) / DAY // 7))
 
 
 def _mostly(pattern: re.Pattern[str], texts: list[str]) -> bool:
@@ -131,12 +153,12 @@ def utc_days(dates: pd.DatetimeIndex) -> np.ndarray:
 
 def local_times(dates: pd.DatetimeIndex, zone: str | float | None, name: Any) -> np.ndarray:
     """Return what a clock shows in the time zone that the column had at fit."""
-    if (dates.tz is None) != (zone is None):
+    if (dates.tz is None) != (zone is None) and not dates.isna().all():
         raise ValueError(
             f"The dates of column {name!r} had {'no' if zone is None else 'a'} time zone at fit, "
             f"but now have {'one' if zone is None else 'none'}. Use Series.dt.tz_localize."
         )
-    if zone is None:
+    if zone is None or dates.tz is None:
         return dates.to_numpy()
     tz = zone if isinstance(zone, str) else datetime.timezone(datetime.timedelta(hours=zone))
     return dates.tz_convert(tz).tz_localize(None).to_numpy()
@@ -145,6 +167,18 @@ def local_times(dates: pd.DatetimeIndex, zone: str | float | None, name: Any) ->
 def spell_durations(texts: list[str]) -> bool:
     """Tell whether texts are mostly times of the day or durations, such as ``08:30``."""
     return _mostly(_CLOCK, texts)
+
+
+def clock_times(days: np.ndarray) -> np.ndarray:
+    """Return durations as times after a midnight."""
+    return EPOCH + np.round(days * 86_400).astype("m8[s]")
+
+
+def clock_parts(days: np.ndarray) -> list[str]:
+    """Name the hour as a part of durations that are times all round the day."""
+    low, high = np.nanmin(days), np.nanmax(days)
+    round_the_day = 0 <= low < low + 0.5 < high < 1 and len(days) >= PARTS["hour"].min_rows
+    return ["hour"] if round_the_day else []
 
 
 def read_durations(column: pd.Series, name: Any) -> np.ndarray:

@@ -8,8 +8,10 @@ other column, which drowns the effect of a level that has few rows.
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
 from .._core.scaling import target_moments
+from .columns import MOSTLY
 from .levels import MIN_ROWS
 
 FOLDS = 5
@@ -18,9 +20,10 @@ MAX_LABEL = 8  # standard deviations
 MAX_COVARIATES = 100
 ROWS_A_COVARIATE = 10
 SLOPE_ROWS = 20_000
-SLOPE_PENALTY = 1e-3
+SLOPE_PENALTY = 1e-6  # what a larger one left of a slope, the effects would take
 ENOUGH_ROWS = 5  # for a level to count half as much as a large one in the variance of the effects
 MIN_EVIDENCE = 2  # standard errors by which that variance must be above 0
+MAX_COPIES = 4  # of the average row; more are a law without noise, and not copies
 
 
 class EffectModel:
@@ -41,7 +44,10 @@ class EffectModel:
         used = weight > 0
         mean, self._y_scale = target_moments(y[used], weight[used])
         self._y = np.clip((y - mean) / self._y_scale, -MAX_LABEL, MAX_LABEL)
-        self._weight = weight
+        self._used, self._original = np.flatnonzero(used), _originals(covariates, codes, y, used)
+        self._weight = weight = np.bincount(
+            self._original, weight[used] / weight[used].mean(), len(y)
+        )
         self._sizes = [n + 1 for n in n_levels]
         self._codes = [codes[:, j].astype(np.intp) % size for j, size in enumerate(self._sizes)]
         strength = abs(np.einsum("i,ij->j", weight * self._y, covariates))
@@ -55,8 +61,9 @@ class EffectModel:
         rows = np.random.default_rng(0).permutation(np.flatnonzero(self._weight))
         result = []
         for fold in range(FOLDS if len(rows) > 1 else 0):
-            held_out, weight = np.sort(rows[fold::FOLDS]), self._weight.copy()
-            weight[held_out] = 0
+            weight = self._weight.copy()
+            weight[rows[fold::FOLDS]] = 0
+            held_out = self._used[weight[self._original] == 0]
             effects = self._backfit(weight, choose_penalties=False)
             result.append((held_out, [effects[j] for j in columns]))
         return result
@@ -68,7 +75,7 @@ class EffectModel:
         covariates = self._covariates[sample]
         weighted = covariates.T * weight[sample]
         gram = np.einsum("ji,ik->jk", weighted, covariates)
-        gram += (1 + SLOPE_PENALTY * weight[sample].sum()) * np.eye(len(gram))
+        gram += SLOPE_PENALTY * max(1, weight[sample].sum()) * np.eye(len(gram))
         residual = self._y.copy()
         for _ in range(SWEEPS):
             residual -= np.average(residual, weights=weight)
@@ -88,6 +95,27 @@ class EffectModel:
             for codes, effect in zip(self._codes, effects, strict=True):
                 effect[np.bincount(codes, weight > 0, len(effect)) < MIN_ROWS] = 0
         return [effect * self._y_scale for effect in effects]
+
+
+def _originals(
+    covariates: np.ndarray, codes: np.ndarray, y: np.ndarray, used: np.ndarray
+) -> np.ndarray:
+    """Return the first row that each used row is a copy of, so that copies count as one row.
+
+    Equal features with other labels show that rows can agree by chance, and then none is a copy.
+    """
+    rows = np.flatnonzero(used)
+    hashes = pd.util.hash_pandas_object(pd.DataFrame(codes), index=False).to_numpy()
+    for column in covariates.T:
+        hashes = hashes * np.uint64(3) + pd.util.hash_array(column)
+    groups, distinct = pd.factorize(hashes[rows])
+    first = np.empty(len(distinct), dtype=np.intp)
+    first[groups[::-1]] = rows[::-1]
+    repeats = first[groups] != rows
+    agree = y[first[groups]] == y[rows]
+    if len(rows) > MAX_COPIES * len(first) or agree[repeats].sum() < MOSTLY * repeats.sum():
+        return rows
+    return np.where(agree, first[groups], rows)
 
 
 def _penalty(codes: np.ndarray, residual: np.ndarray, weight: np.ndarray) -> float:

@@ -8,9 +8,10 @@ import numpy as np
 
 from .._core.scaling import column_moments, standardize
 from .._core.validation import check_shape, weighted_rows
+from .dates import WEEK
 from .effects import EffectModel
 from .levels import MIN_ROWS
-from .numeric import NumberEncoder, View
+from .numeric import NumberEncoder, View, unscale
 from .reader import Cells, Reader
 
 MAX_CATEGORIES = 64
@@ -53,9 +54,10 @@ class Encoder(NamedTuple):
         labels = None if y is None else y[used]
         numbers = NumberEncoder.fit(cells.numbers[used], reader.periods, weight[used], labels, view)
         indicated, effects = [], {}
-        for j, names in enumerate(reader.levels):
+        for j, (names, suffix) in enumerate(zip(reader.levels, reader.suffixes, strict=True)):
             counts = np.bincount(cells.codes[used, j] + 1, minlength=len(names) + 1)[1:]
-            codes = _frequent(counts, len(weight[used]), max_categories, effect=y is not None)
+            most = 0 if suffix == WEEK else max_categories  # indicators would share the trend
+            codes = _frequent(counts, len(weight[used]), most, effect=y is not None)
             indicated.append(np.array(sorted(codes, key=names.__getitem__), dtype=np.int32))
             left = np.count_nonzero(counts >= MIN_ROWS) > len(codes)
             if y is not None and (left or (view.raw and len(names) >= MIN_FORMULA_LEVELS)):
@@ -101,10 +103,14 @@ class Encoder(NamedTuple):
             self._cross_fit(matrix, cells, y, weight, held_out, view)
         return matrix
 
-    def moments(self, matrix: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def moments(
+        self, matrix: np.ndarray, weight: np.ndarray, view: View
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Return the mean and the scale of each column of the training rows' matrix."""
         used = weighted_rows(weight)
         mean, scale = column_moments(matrix[used, len(self.numbers.mean) :], weight[used])
+        if not view.scale_flags:
+            unscale(scale, 0, sum(map(len, self.indicated)))
         return np.r_[self.numbers.mean, mean], np.r_[self.numbers.scale, scale]
 
     def names(self, reader: Reader, input_names: Sequence[str]) -> list[str]:
@@ -156,5 +162,5 @@ def _frequent(counts: np.ndarray, n_rows: int, max_categories: int, *, effect: b
     """Choose the levels that get an indicator; with labels, the others share an effect."""
     codes = np.flatnonzero(counts >= MIN_ROWS)
     if effect and len(codes) > max_categories:
-        codes = np.flatnonzero(counts >= max(MIN_ROWS, n_rows / max_categories))
+        codes = np.flatnonzero((counts >= MIN_ROWS) & (counts * max_categories >= n_rows))
     return codes[:max_categories]

@@ -39,10 +39,11 @@ def _number_and_unit(text: str, decimal: str) -> tuple[float, str]:
     return -size if negative else size, (match["before"] or "") + (match["after"] or "")
 
 
-def number_style(texts: list[str]) -> dict[str, str] | None:
+def number_style(texts: list[str], *, few: bool) -> dict[str, str] | None:
     """Return the decimal mark and the unit in which the texts mostly spell numbers, if they do.
 
-    Where both marks would do, as for ``1,234``, the point is the decimal mark.
+    Where both marks would do, as for ``1,234``, the point is the decimal mark. A `few` repeated
+    values serve well as categories, so those must all be numbers, and without a unit in letters.
     """
     style, most = None, 0
     for decimal in PATTERNS:
@@ -50,11 +51,11 @@ def number_style(texts: list[str]) -> dict[str, str] | None:
         units = Counter(unit for number, unit in parsed if np.isfinite(number))
         bare = units.pop("", 0)
         unit, count = max(units.items(), key=lambda item: item[1], default=("", 0))
-        if unit.isalpha() and count < bare:  # house numbers such as 12a are not in a unit
+        if unit.isalpha() and (few or count < bare):  # house numbers such as 12a are not in a unit
             unit, count = "", 0
         if bare + count > most:
             style, most = {"decimal": decimal, "unit": unit}, bare + count
-    return style if most >= MOSTLY * len(texts) else None
+    return style if most >= (1 if few else MOSTLY) * len(texts) else None
 
 
 def are_codes(texts: list[str], *, repeated: bool) -> bool:

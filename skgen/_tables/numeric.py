@@ -18,6 +18,8 @@ class View(NamedTuple):
     raw: bool = False  # every number as it is, and the effect of every category: for formulas
     logs: bool = True  # the logarithm of each column that spans decades
     fences: bool = True  # wild cells count as gaps
+    # Whether 0/1 columns get variance 1. A rare one is then huge, which costs a network 7% in MAE.
+    scale_flags: bool = False
 
 
 class NumberEncoder(NamedTuple):
@@ -75,7 +77,8 @@ class NumberEncoder(NamedTuple):
             scale=np.empty(0),
         )
         numbers = encoder._without_wild_cells(numbers)
-        encoder = encoder._replace(flagged=plain[np.isnan(numbers).sum(axis=0)[plain] >= MIN_GAPS])
+        n_gaps = np.isnan(numbers).sum(axis=0)[plain]
+        encoder = encoder._replace(flagged=plain[(n_gaps >= MIN_GAPS) & (n_gaps < len(numbers))])
         if not view.raw:
             pairs = zip(encoder.logged, encoder._logs(numbers).T, strict=True)
             replaced = [
@@ -90,6 +93,8 @@ class NumberEncoder(NamedTuple):
             mean = np.einsum("i,ij->j", weight, columns) / np.where(present, present, 1)
             np.copyto(columns, mean, where=gaps)
         mean, scale = column_moments(columns, weight)
+        if not view.scale_flags:
+            unscale(scale, len(encoder.kept) + len(encoder.logged), len(encoder.flagged))
         return encoder._replace(mean=mean, scale=scale)
 
     def transform(self, numbers: np.ndarray) -> np.ndarray:
@@ -98,7 +103,7 @@ class NumberEncoder(NamedTuple):
         return np.where(np.isnan(columns), self.mean, columns) if _has_gaps(columns) else columns
 
     def standardized(self, numbers: np.ndarray) -> np.ndarray:
-        """Return finite columns of mean 0 and variance 1."""
+        """Return finite columns of mean 0 and, but for the flags, variance 1."""
         return standardize(self.transform(numbers), self.mean, self.scale)
 
     def names(self, names: Sequence[str]) -> list[str]:
@@ -132,6 +137,12 @@ class NumberEncoder(NamedTuple):
         flags = np.isnan(numbers[:, self.flagged])
         columns = np.hstack([numbers[:, self.kept], self._logs(numbers), flags, waves])
         return np.ascontiguousarray(columns)
+
+
+def unscale(scale: np.ndarray, start: int, n_columns: int) -> None:
+    """Set the scale of some columns to 1, unless they are constant."""
+    part = scale[start : start + n_columns]
+    part[np.isfinite(part)] = 1
 
 
 def _has_gaps(columns: np.ndarray) -> bool:

@@ -9,24 +9,11 @@ import pandas as pd
 from sklearn.utils.validation import validate_data
 
 from .._core.validation import check_size, weighted_rows
-from . import dates
-from .columns import (
-    CATEGORY,
-    DATE,
-    DURATION,
-    EMPTY,
-    NUMBER,
-    TEXT,
-    Table,
-    as_table,
-    distinct,
-    kind_of,
-    sample_texts,
-)
-from .levels import UNKNOWN, find_levels, read_codes
-from .number_text import PLAIN, are_codes, number_style, read_numbers
+from .columns import CATEGORY, EMPTY, NUMBER, Table, as_table
+from .dates import PARTS
+from .kinds import examine, read_column
+from .levels import read_codes
 
-REPEATED = 4  # rows a distinct value, from which whole numbers as text may well be names
 SHOWN_VALUES = 5
 
 
@@ -71,15 +58,20 @@ class Reader(NamedTuple):
     saved_units: np.ndarray | None = None
 
     @classmethod
-    def fit(cls, table: Table, names: Sequence[Any] | None, weight: np.ndarray) -> Self:
-        """Learn the kinds and levels from the rows whose weight is above 0."""
+    def fit(
+        cls, table: Table, names: Sequence[Any] | None, weight: np.ndarray, *, weeks: bool = False
+    ) -> Self:
+        """Learn the kinds and levels from the rows whose weight is above 0.
+
+        With `weeks`, dates that span too little for seasons also give their week as a category.
+        """
         names = list(range(table.shape[1]) if names is None else names)
         used = weighted_rows(weight)
         if isinstance(table, np.ndarray):
             empty = np.isnan(np.fmin.reduce(table[used]))
             kinds = np.where(empty, EMPTY, NUMBER).tolist()
             return cls(names, kinds, {j: {} for j in np.flatnonzero(empty).tolist()})
-        found = [_examine(column.iloc[used], names[j]) for j, column in _columns(table)]
+        found = [examine(column.iloc[used], names[j], weeks=weeks) for j, column in _columns(table)]
         details = {j: detail for j, (kind, detail) in enumerate(found) if detail or kind != NUMBER}
         reader = cls(names, [kind for kind, _ in found], details)
         if not len(reader.periods) and not reader.levels:
@@ -97,9 +89,14 @@ class Reader(NamedTuple):
         return [j for j, _ in self._each("levels")]
 
     @property
+    def suffixes(self) -> list[str]:
+        """What each column of `Cells.codes` adds to the name of that input column."""
+        return [suffix for _, suffix in self._each("levels")]
+
+    @property
     def periods(self) -> np.ndarray:
         """The period of each column of `Cells.numbers`, or 0 if it is not cyclic."""
-        cyclic = [dates.PARTS[part].period for _, part in self._each("parts")]
+        cyclic = [PARTS[part].period for _, part in self._each("parts")]
         return np.array([0.0] * len(self.numeric_columns) + cyclic)
 
     @property
@@ -146,30 +143,14 @@ class Reader(NamedTuple):
         numbers, parts, codes, news = [], [], [], []
         for j, column in _columns(frame):
             kind, detail, name = self.kinds[j], self.details.get(j, {}), self.names[j]
-            if kind != CATEGORY and not _holds(kind, column, name):
-                numbers.append(np.full(len(frame), np.nan))
-                parts += numbers[-1:] * len(detail.get("parts", ()))
-                gaps = [levels["gap"] for levels in detail.get("levels", {}).values()]
-                codes += [np.full(len(frame), gap) for gap in gaps]
-            elif kind == DATE:
-                times = dates.as_dates(column, detail["format"], name)
-                numbers.append(dates.utc_days(times))
-                if "zone" in detail:  # format 1 took any zone
-                    local = dates.local_times(times, detail["zone"], name)
-                    values, steps = _calendar(local, detail["parts"])
-                    parts += values
-                    for suffix, levels in detail["levels"].items():
-                        codes.append(read_codes(*steps[suffix], levels, name)[0])
-            else:
-                if kind == DURATION:
-                    numbers.append(dates.read_durations(column, name))
-                elif kind == NUMBER:
-                    numbers.append(read_numbers(column, PLAIN | detail, name))
-                if "levels" in detail:
-                    found, unknown = read_codes(*distinct(column), detail["levels"][""], name)
-                    codes.append(found)
-                    if unknown and kind == CATEGORY:
-                        news.append(f"{name!r} has {sorted(unknown)[:SHOWN_VALUES]}")
+            own, categories = read_column(column, kind, detail, name)
+            numbers += own[:1]
+            parts += own[1:]
+            for suffix, levels in detail.get("levels", {}).items():
+                found, unknown = read_codes(*categories[suffix], levels, name)
+                codes.append(found)
+                if unknown and kind == CATEGORY:
+                    news.append(f"{name!r} has {sorted(unknown)[:SHOWN_VALUES]}")
         if news:
             warnings.warn(
                 f"Some categories were not seen at fit, so they count as typical ones: column "
@@ -185,67 +166,3 @@ def _columns(frame: pd.DataFrame) -> Iterator[tuple[int, pd.Series]]:
 
 def _stack(columns: list[np.ndarray], n_rows: int, dtype: type) -> np.ndarray:
     return np.ascontiguousarray(np.array(columns, dtype=dtype).reshape(-1, n_rows).T)
-
-
-def _holds(kind: str, column: pd.Series, name: Any) -> bool:
-    """Tell whether a column has values to read, and refuse those of another kind than at fit."""
-    found = kind_of(column)
-    if found == kind == NUMBER:
-        return True
-    if kind == EMPTY or column.isna().all():
-        return False
-    if found not in (kind, TEXT, CATEGORY):
-        raise ValueError(f"Column {name!r} held a {kind} in each row at fit, but now a {found}.")
-    return True
-
-
-def _calendar(
-    local: np.ndarray, parts: list[str]
-) -> tuple[list[np.ndarray], dict[str, tuple[np.ndarray, list[str]]]]:
-    """Return the parts as numbers, and those that are categories too as `distinct` would."""
-    values, steps = {part: dates.PARTS[part].of(local) for part in parts}, {}
-    for part, (suffix, names, position) in dates.STEPS.items():
-        if part in values:
-            positions = np.where(np.isnat(local), UNKNOWN, position(local, values[part]))
-            steps[f"_{suffix}"] = positions.astype(np.intp), names
-    return list(values.values()), steps
-
-
-def _examine(column: pd.Series, name: Any) -> tuple[str, dict[str, Any]]:
-    """Return a column's kind and details."""
-    kind = EMPTY if column.isna().all() else kind_of(column)
-    if kind == DATE:
-        return DATE, _examine_dates(column, dates.ISO, name)
-    if kind not in (TEXT, CATEGORY):
-        return kind, {}
-    positions, values = distinct(column)
-    texts = sample_texts(values) if kind == TEXT else []
-    repeated = len(column) >= REPEATED * len(values)
-    if texts and not are_codes(texts, repeated=repeated):
-        if style := number_style(texts):
-            # Whole numbers that repeat may be counts or names, so they are read as both.
-            both = repeated and len(values) > 2 and all(map(str.isdecimal, texts))
-            return NUMBER, style | (
-                {"levels": {"": find_levels(positions, values)}} if both else {}
-            )
-        if dates.spell_durations(texts):
-            return DURATION, {}
-        if text_format := dates.date_format(texts, values, name):
-            return DATE, _examine_dates(column, text_format, name)
-    levels = find_levels(positions, values)
-    if not levels["names"]:
-        warnings.warn(
-            f"Column {name!r} is left out: it is text in which no value repeats.", stacklevel=2
-        )
-        return CATEGORY, {}
-    return CATEGORY, {"levels": {"": levels}}
-
-
-def _examine_dates(column: pd.Series, text_format: str, name: Any) -> dict[str, Any]:
-    times = dates.as_dates(column, text_format, name)
-    zone = dates.zone_of(times)
-    local = dates.local_times(times, zone, name)
-    parts = dates.supported_parts(local)
-    levels = {suffix: find_levels(*step) for suffix, step in _calendar(local, parts)[1].items()}
-    levels = {suffix: record for suffix, record in levels.items() if record["names"]}
-    return {"format": text_format, "zone": zone, "parts": parts, "levels": levels}

@@ -12,10 +12,12 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from .._core.reference import reference_sample
 from .._core.saving import VersionedStateMixin
 from .._core.validation import Rows, check_target, check_weight, integer
-from .columns import DATE
+from .columns import DATE, DURATION
 from .encoder import MAX_CATEGORIES, Encoder
+from .numeric import View
 from .reader import Cells, Reader, checked_table
 
+VIEW = View(scale_flags=True)
 LEARNED = [
     "_reading",
     "_encoding",
@@ -147,20 +149,20 @@ class Standardizer(VersionedStateMixin, TransformerMixin, BaseEstimator):
         table = checked_table(self, X, reset=True)
         check_consistent_length(table, y)
         weight, labels = check_weight(sample_weight, len(table)), _one_target(y)
-        reader = Reader.fit(table, getattr(self, "feature_names_in_", None), weight)
+        reader = Reader.fit(table, getattr(self, "feature_names_in_", None), weight, weeks=True)
         cells = reader.read(table)
         encoder, matrix = Encoder.fit(
-            reader, cells, labels, weight, max_categories=self.max_categories
+            reader, cells, labels, weight, None, VIEW, self.max_categories
         )
         self._reading, self._encoding = reader._asdict(), encoder.save()
-        self.mean_, self.scale_ = encoder.moments(matrix, weight)
+        self.mean_, self.scale_ = encoder.moments(matrix, weight, VIEW)
         self.kinds_, self.numeric_columns_ = reader.kinds, np.array(reader.numeric_columns, np.intp)
         self.categories_ = {
             j: np.array(names, dtype=object)[codes]
             for j, names, codes in zip(
                 reader.coded_columns, reader.levels, encoder.indicated, strict=True
             )
-            if len(codes) and reader.kinds[j] != DATE
+            if len(codes) and reader.kinds[j] not in (DATE, DURATION)
         }
         self.reference_ = None
         if labels is not None:
