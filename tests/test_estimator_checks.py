@@ -6,7 +6,7 @@ from sklearn.utils.estimator_checks import (
     parametrize_with_checks,
 )
 
-from skgen import Standardizer
+from skgen import CorrectedSymbolicRegressor, Standardizer
 
 from .estimators import NAMES, quick
 
@@ -15,7 +15,8 @@ INSTANCES = [quick(name) for name in NAMES] + [Standardizer()]
 
 
 def expected_failures(estimator):
-    if isinstance(estimator, Standardizer):
+    # The genetic search tunes no constant, so it ends in the same program either way.
+    if isinstance(estimator, Standardizer | CorrectedSymbolicRegressor):
         return {}
     reason = "Copies of a row are each other's neighbours, so they differ from one weighted row."
     return {"check_sample_weight_equivalence_on_dense_data": reason}

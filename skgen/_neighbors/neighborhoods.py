@@ -171,9 +171,15 @@ def describe_neighborhood(
     The other parameters are those of :func:`corrected_loss`.
     """
     rows = _checked_table(X, y, None)
-    if row >= len(rows.y) or len(rows.y) < 2:
+    return neighborhood_of(Scaling.of(rows).rows(rows), row, k_neighbors, max_ratio, loss)
+
+
+def neighborhood_of(
+    rows: Rows, row: int, k_neighbors: int, max_ratio: float, loss: str
+) -> Neighborhood:
+    """Describe one of some standardized rows."""
+    if not 0 <= row < len(rows.y) or len(rows.y) < 2:
         raise ValueError(f"row={row} has no neighbourhood in a table of {len(rows.y)} rows.")
-    rows = Scaling.of(rows).rows(rows)
     k = usable_neighbors(k_neighbors, len(rows.y))
     points = np.column_stack([rows.X, rows.y])
     neighbors = nearest_neighbors(points, k)[row]

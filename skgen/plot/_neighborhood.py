@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike
 
 from .. import Neighborhood, describe_neighborhood
 from .._core.unwrapping import final_step
+from .._core.validation import check_rows
+from .._neighbors.neighborhoods import neighborhood_of
 from ._axes import BLACK, BLUE, GREY, ORANGE, Axes, plt
 
 MAX_OTHER_ROWS = 2000
@@ -56,10 +58,11 @@ class NeighborhoodDisplay:
     def from_estimator(
         cls, estimator: Any, X: Any, y: ArrayLike, row: int, *, ax: Sequence[Axes] | None = None
     ) -> Self:
-        """Draw a row of `X` with the settings of a fitted estimator under the thesis' loss."""
+        """Draw a row of `X` as a fitted estimator under the thesis' loss encodes and sees it."""
         model, X = final_step(estimator, "max_ratio", X)
-        params = {"k_neighbors": model.k_neighbors_, "max_ratio": model.max_ratio}
-        return cls.from_data(X, y, row, ax=ax, loss=model.loss, **params)
+        rows = model._scaling.rows(check_rows(model.encoded_columns(X).to_numpy(), y))
+        found = neighborhood_of(rows, row, model.k_neighbors_, model.max_ratio, model.loss)
+        return cls(found, row).plot(ax)
 
     def plot(self, ax: Sequence[Axes] | None = None) -> Self:
         """Draw on a pair of axes, or on a new figure."""

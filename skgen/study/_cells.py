@@ -145,7 +145,8 @@ def _to_numbers(column: pd.Series, mark: str) -> np.ndarray:
 
 
 def _to_text(column: pd.Series) -> pd.Series:
-    return column.astype(str).mask(column == "")
+    # From Arrow, pandas 2 would first pad every cell to the longest.
+    return column.astype(object).astype(str).mask(column == "")
 
 
 def _to_dates(values: pd.Series) -> pd.DatetimeIndex:

@@ -40,15 +40,17 @@ def refuse_sums(table: pd.DataFrame, target: str) -> None:
         raise ValueError(_refusal(lines[marked[sums][0]]))
     if len(lines) > MIN_SUMMED_ROWS:
         for line in lines[[0, -1]]:
-            if _sums_the_rest(table.select_dtypes("number"), line):
+            if _sums_the_rest(table, line):
                 raise ValueError(_refusal(line))
 
 
-def _sums_the_rest(numbers: pd.DataFrame, line: int) -> bool:
+def _sums_the_rest(table: pd.DataFrame, line: int) -> bool:
     """Return whether a row holds sums of the other rows, and otherwise only their means."""
     any_sum = False
-    for name, value in numbers.loc[line].dropna().items():
-        rest = numbers[name].drop(index=line)
+    for _, column in table.items():  # select_dtypes would copy them all in pandas 2
+        if column.dtype.kind not in "iuf" or pd.isna(value := column[line]):
+            continue
+        rest = column.drop(index=line)
         is_sum = bool(_is_sum(value, rest.sum()))
         if not is_sum and not np.isclose(value, rest.mean(), TOLERANCE, 0):
             return False
