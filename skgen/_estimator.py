@@ -242,7 +242,7 @@ class CorrectedRegressor(
         y_moments = target_moments(rows.y[used], rows.weight[used])
         self._encoding = encoder.save()
         self.scaling_ = Scaling(
-            *encoder.moments(matrix, rows.weight, self._view), *y_moments
+            *encoder.moments(cells, matrix, rows.weight, self._view), *y_moments
         )._asdict()
         return rows._replace(X=matrix)
 

@@ -23,8 +23,7 @@ def column_moments(X: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.nd
     span = np.where(constant, 1.0, high - low)
     # On [0, 1], a large offset costs no precision and squares cannot overflow. einsum, unlike
     # BLAS, sums in an order that does not depend on the number of threads.
-    share, step = weight / weight.sum(), max(1, BLOCK_CELLS // max(1, X.shape[1]))
-    blocks = [slice(start, start + step) for start in range(0, len(X), step)]
+    share, blocks = weight / weight.sum(), _blocks(X)
     mean = sum(np.einsum("i,ij->j", share[rows], (X[rows] - low) / span) for rows in blocks)
     variance = sum(
         np.einsum("i,ij->j", share[rows], ((X[rows] - low) / span - mean) ** 2) for rows in blocks
@@ -44,11 +43,22 @@ def target_moments(y: np.ndarray, weight: np.ndarray) -> tuple[float, float]:
     return float(mean[chosen]), float(scale[chosen]) if np.isfinite(scale[chosen]) else 1.0
 
 
-def standardize(X: np.ndarray, mean: np.ndarray, scale: np.ndarray) -> np.ndarray:
-    """Return a standardized copy of the columns."""
-    result = X - mean
-    result /= scale
-    return result
+def standardize(
+    X: np.ndarray, mean: np.ndarray, scale: np.ndarray, out: np.ndarray | None = None
+) -> np.ndarray:
+    """Return the standardized columns, as a copy or in `out`."""
+    if X.size <= BLOCK_CELLS:
+        return np.divide(X - mean, scale, out=out)
+    out = np.empty(X.shape) if out is None else out
+    for rows in _blocks(X):
+        np.divide(X[rows] - mean, scale, out=out[rows])
+    return out
+
+
+def _blocks(X: np.ndarray) -> list[slice]:
+    """Cut the rows into blocks that stay in the CPU's cache."""
+    step = max(1, BLOCK_CELLS // max(1, X.shape[1]))
+    return [slice(start, start + step) for start in range(0, len(X), step)]
 
 
 class Scaling(NamedTuple):

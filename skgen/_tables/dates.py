@@ -57,10 +57,9 @@ STEPS: dict[str, tuple[str, list[str], Callable[[np.ndarray, np.ndarray], np.nda
 
 def supported_parts(local: np.ndarray) -> list[str]:
     """Name the calendar parts that the span and the resolution of some dates support."""
-    times = np.unique(local[~np.isnat(local)])
-    if len(times) < 2:
-        return []
-    span, step = (times[-1] - times[0]) / DAY, np.diff(times).min() / DAY
+    days = np.sort((local - EPOCH) / DAY)  # NaT becomes NaN, which goes last
+    steps = np.diff(days)
+    span, step = np.nansum(steps), steps.min(where=steps > 0, initial=np.inf)
     return [
         name
         for name, part in PARTS.items()

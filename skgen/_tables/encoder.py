@@ -11,7 +11,7 @@ from .._core.validation import check_shape, weighted_rows
 from .dates import WEEK
 from .effects import EffectModel
 from .levels import MIN_ROWS
-from .numeric import NumberEncoder, View, unscale
+from .numeric import NumberEncoder, View
 from .reader import Cells, Reader
 
 MAX_CATEGORIES = 64
@@ -22,7 +22,9 @@ class Encoder(NamedTuple):
     """Gives the columns of a `NumberEncoder`, then 0/1 indicators of levels, and then effects."""
 
     numbers: NumberEncoder
-    indicated: list[np.ndarray]  # for each column of codes, those that have an indicator
+    indicated: list[
+        np.ndarray
+    ]  # for each column of codes, its first ones, in their indicators' order
     effects: dict[int, np.ndarray]  # by column of codes; the last value is for the code -1
     digest: str | None = None  # of the rows that the effects were learned from
 
@@ -51,8 +53,9 @@ class Encoder(NamedTuple):
         No effect is learned from the rows `held_out`, and nothing from those of weight 0.
         """
         used = weighted_rows(weight)
-        labels = None if y is None else y[used]
-        numbers = NumberEncoder.fit(cells.numbers[used], reader.periods, weight[used], labels, view)
+        numbers, columns = NumberEncoder.fit_transform(
+            cells.numbers, reader.periods, weight, y, view
+        )
         indicated, effects = [], {}
         for j, (names, suffix) in enumerate(zip(reader.levels, reader.suffixes, strict=True)):
             counts = np.bincount(cells.codes[used, j] + 1, minlength=len(names) + 1)[1:]
@@ -64,7 +67,7 @@ class Encoder(NamedTuple):
                 effects[j] = np.zeros(len(names) + 1)
         encoder = cls(numbers, indicated, effects)
         check_shape(len(weight), encoder.width, "X, once encoded,")
-        matrix = encoder.transform(cells)
+        matrix = encoder._joined(columns, cells.codes)
         if y is None or not effects:
             return encoder, matrix
         effects = encoder._cross_fit(matrix, cells, y, weight, held_out, view)
@@ -77,17 +80,7 @@ class Encoder(NamedTuple):
 
     def transform(self, cells: Cells) -> np.ndarray:
         """Return the matrix of new rows in the caller's units; it may be ``cells.numbers``."""
-        numbers = self.numbers.transform(cells.numbers)
-        if not self.indicated:
-            return numbers
-        matrix, start = np.empty((len(numbers), self.width)), numbers.shape[1]
-        matrix[:, :start] = numbers
-        for j, codes in enumerate(self.indicated):
-            matrix[:, start : start + len(codes)] = cells.codes[:, j, None] == codes
-            start += len(codes)
-        for position, (j, effect) in enumerate(self.effects.items(), start):
-            matrix[:, position] = effect[cells.codes[:, j]]
-        return matrix
+        return self._joined(self.numbers.transform(cells.numbers), cells.codes)
 
     def continued(
         self,
@@ -104,14 +97,19 @@ class Encoder(NamedTuple):
         return matrix
 
     def moments(
-        self, matrix: np.ndarray, weight: np.ndarray, view: View
+        self, cells: Cells, matrix: np.ndarray, weight: np.ndarray, view: View
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the mean and the scale of each column of the training rows' matrix."""
+        parts = [(self.numbers.mean, self.numbers.scale)]
+        for codes, indicated in zip(cells.codes.T, self.indicated, strict=True):
+            totals = np.bincount(codes + 1, weight)
+            share = totals[indicated + 1] / totals.sum()
+            scale = np.sqrt(share * (1 - share)) if view.scale_flags else 1.0
+            parts.append((share, np.where(share < 1, scale, np.inf)))
         used = weighted_rows(weight)
-        mean, scale = column_moments(matrix[used, len(self.numbers.mean) :], weight[used])
-        if not view.scale_flags:
-            unscale(scale, 0, sum(map(len, self.indicated)))
-        return np.r_[self.numbers.mean, mean], np.r_[self.numbers.scale, scale]
+        effects = np.ascontiguousarray(matrix[used, self.width - len(self.effects) :])
+        mean, scale = np.hstack([*parts, column_moments(effects, weight[used])])
+        return mean, scale
 
     def names(self, reader: Reader, input_names: Sequence[str]) -> list[str]:
         """Name the output columns; a name that is taken gets underscores at its end."""
@@ -126,6 +124,19 @@ class Encoder(NamedTuple):
                 name += "_"
             result[name] = None
         return list(result)
+
+    def _joined(self, numbers: np.ndarray, codes: np.ndarray) -> np.ndarray:
+        if not self.indicated:
+            return np.ascontiguousarray(numbers)
+        matrix, start = np.zeros((len(numbers), self.width)), numbers.shape[1]
+        matrix[:, :start] = numbers
+        for column, indicated in zip(codes.T, self.indicated, strict=True):
+            rows = np.flatnonzero((column >= 0) & (column < len(indicated)))
+            matrix[rows, start + np.argsort(indicated)[column[rows]]] = 1
+            start += len(indicated)
+        for position, (j, effect) in enumerate(self.effects.items(), start):
+            matrix[:, position] = effect[codes[:, j]]
+        return matrix
 
     def _cross_fit(
         self,

@@ -19,6 +19,7 @@ GAP_NAME = "missing"
 MIN_ROWS = 2  # a value of one row teaches nothing, and to save it is to save part of that row
 MAX_CLOSED = 64
 MAX_SPELL_CHECKED = 1000
+_WHOLE, _DECIMAL = re.compile(r"[-+]?\d{1,30}"), re.compile(r"[-+]?(\d*\.)?\d+(e[-+]?\d+)?")
 
 
 def find_levels(positions: np.ndarray, values: list[Any]) -> dict[str, Any]:
@@ -53,9 +54,9 @@ def levels_of(texts: list[str | None], *, closed: bool) -> dict[str, Any]:
 def _plain(text: str) -> str:
     """Return the spelling that a value keeps through any dtype: ``01``, 1.0 and True are ``1``."""
     text = text.strip().removesuffix(" 00:00:00")
-    if re.fullmatch(r"[-+]?\d{1,30}", text):
+    if _WHOLE.fullmatch(text):
         return str(int(text))
-    if re.fullmatch(r"[-+]?\d*\.?\d+(e[-+]?\d+)?", text):
+    if _DECIMAL.fullmatch(text):
         with suppress(FloatingPointError), np.errstate(all="raise"):
             number = float(text)
             return text_of(number if number.is_integer() else np.float32(number))

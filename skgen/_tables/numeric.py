@@ -1,11 +1,13 @@
 """The second stage of encoding for numbers: gaps, wild cells, decades and cycles."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 
 from .._core.scaling import column_moments, standardize
+from .._core.validation import weighted_rows
 from .taming import taming_of
 
 MIN_GAPS = 2  # for a flag; with one gap, it would only name that row
@@ -41,20 +43,22 @@ class NumberEncoder(NamedTuple):
     scale: np.ndarray  # infinite for a constant column
 
     @classmethod
-    def fit(
+    def fit_transform(
         cls,
         numbers: np.ndarray,
         periods: np.ndarray,
         weight: np.ndarray,
         y: np.ndarray | None = None,
         view: View = View(),  # noqa: B008
-    ) -> Self:
-        """Learn from rows whose weights are above 0.
+    ) -> tuple[Self, np.ndarray]:
+        """Learn from the rows whose weight is above 0, and return the encoder and all rows' columns.
 
         Labels are optional. They only keep a column from being tamed whose tail is the signal.
         """
         plain = np.flatnonzero(periods == 0)
-        tamings = [taming_of(np.ascontiguousarray(numbers[:, j]), y) for j in plain]
+        used = weighted_rows(weight)
+        labels, weight = None if y is None else y[used], weight[used]
+        tamings = [taming_of(np.ascontiguousarray(numbers[used, j]), labels) for j in plain]
         low, high, units = np.reshape(tamings, (-1, 3)).T
         fenced = (np.isfinite(low) | np.isfinite(high)) & view.fences
         logged = (units > 0) & view.logs
@@ -77,30 +81,34 @@ class NumberEncoder(NamedTuple):
             scale=np.empty(0),
         )
         numbers = encoder._without_wild_cells(numbers)
-        n_gaps = np.isnan(numbers).sum(axis=0)[plain]
-        encoder = encoder._replace(flagged=plain[(n_gaps >= MIN_GAPS) & (n_gaps < len(numbers))])
+        if _has_gaps(numbers):
+            n_gaps = np.isnan(numbers[used]).sum(axis=0)[plain]
+            encoder = encoder._replace(flagged=plain[(n_gaps >= MIN_GAPS) & (n_gaps < len(weight))])
         if not view.raw:
-            pairs = zip(encoder.logged, encoder._logs(numbers).T, strict=True)
+            pairs = zip(encoder.logged, encoder._logs(numbers)[used].T, strict=True)
             replaced = [
-                j for j, log in pairs if y is None or _fit(log, y) >= _fit(numbers[:, j], y)
+                j
+                for j, log in pairs
+                if labels is None or _fit(log, labels) >= _fit(numbers[used, j], labels)
             ]
             encoder = encoder._replace(kept=np.setdiff1d(plain, replaced))
         columns = encoder._with_gaps(numbers)
         if _has_gaps(columns):
-            gaps = np.isnan(columns)
-            columns = np.where(gaps, 0.0, columns)
-            present = np.einsum("i,ij->j", weight, ~gaps)
-            mean = np.einsum("i,ij->j", weight, columns) / np.where(present, present, 1)
-            np.copyto(columns, mean, where=gaps)
-        mean, scale = column_moments(columns, weight)
+            columns = columns.copy() if columns is numbers else columns
+            for j in np.flatnonzero(np.isnan(columns.min(axis=0))):
+                _fill(columns[:, j], used, weight)
+        mean, scale = column_moments(columns[used], weight)
         if not view.scale_flags:
-            unscale(scale, len(encoder.kept) + len(encoder.logged), len(encoder.flagged))
-        return encoder._replace(mean=mean, scale=scale)
+            flags = scale[len(encoder.kept) + len(encoder.logged) :][: len(encoder.flagged)]
+            flags[:] = 1
+        return encoder._replace(mean=mean, scale=scale), columns
 
     def transform(self, numbers: np.ndarray) -> np.ndarray:
         """Return finite columns in the caller's units; this may be `numbers` itself."""
         columns = self._with_gaps(self._without_wild_cells(numbers))
-        return np.where(np.isnan(columns), self.mean, columns) if _has_gaps(columns) else columns
+        if _has_gaps(columns):
+            columns = np.where(np.isnan(columns), self.mean, columns)
+        return np.ascontiguousarray(columns)
 
     def standardized(self, numbers: np.ndarray) -> np.ndarray:
         """Return finite columns of mean 0 and, but for the flags, variance 1."""
@@ -131,18 +139,24 @@ class NumberEncoder(NamedTuple):
     def _with_gaps(self, numbers: np.ndarray) -> np.ndarray:
         if not (len(self.logged) or len(self.flagged) or len(self.waved)):
             return numbers
-        angles = numbers[:, self.waved] * self.frequencies
-        # Rounded, or a wave that is 0 on every row would be standardized round-off.
-        waves = np.round(np.hstack([np.sin(angles), np.cos(angles)]), 12)
-        flags = np.isnan(numbers[:, self.flagged])
-        columns = np.hstack([numbers[:, self.kept], self._logs(numbers), flags, waves])
-        return np.ascontiguousarray(columns)
+        # Each output column is built as a contiguous row, which is several times faster.
+        sines, cosines = [], []
+        for j in dict.fromkeys(self.waved.tolist()):
+            positions, values = pd.factorize(numbers[:, j], use_na_sentinel=False)
+            angles = self.frequencies[self.waved == j, None] * values
+            # Rounded, or a wave that is 0 on every row would be standardized round-off.
+            sines.append(np.sin(angles).round(12).take(positions, axis=1))
+            cosines.append(np.cos(angles).round(12).take(positions, axis=1))
+        flags = np.isnan(numbers.T[self.flagged])
+        parts = [numbers.T[self.kept], self._logs(numbers).T, flags, *sines, *cosines]
+        return np.concatenate(parts, out=np.empty((sum(map(len, parts)), len(numbers)))).T
 
 
-def unscale(scale: np.ndarray, start: int, n_columns: int) -> None:
-    """Set the scale of some columns to 1, unless they are constant."""
-    part = scale[start : start + n_columns]
-    part[np.isfinite(part)] = 1
+def _fill(column: np.ndarray, used: Any, weight: np.ndarray) -> None:
+    """Fill a column's gaps, in place, with the mean of its `used` rows, which have `weight`."""
+    gaps = np.isnan(column)
+    column[gaps] = 0
+    column[gaps] = np.sum(weight * column[used]) / (np.sum(weight * ~gaps[used]) or 1)
 
 
 def _has_gaps(columns: np.ndarray) -> bool:

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._core.reference import reference_sample
 from .._core.saving import VersionedStateMixin
+from .._core.scaling import standardize
 from .._core.validation import Rows, check_target, check_weight, integer
 from .columns import DATE, DURATION
 from .encoder import MAX_CATEGORIES, Encoder
@@ -155,7 +156,7 @@ class Standardizer(VersionedStateMixin, TransformerMixin, BaseEstimator):
             reader, cells, labels, weight, None, VIEW, self.max_categories
         )
         self._reading, self._encoding = reader._asdict(), encoder.save()
-        self.mean_, self.scale_ = encoder.moments(matrix, weight, VIEW)
+        self.mean_, self.scale_ = encoder.moments(cells, matrix, weight, VIEW)
         self.kinds_, self.numeric_columns_ = reader.kinds, np.array(reader.numeric_columns, np.intp)
         self.categories_ = {
             j: np.array(names, dtype=object)[codes]
@@ -174,10 +175,8 @@ class Standardizer(VersionedStateMixin, TransformerMixin, BaseEstimator):
         return self._standardized(matrix, cells)
 
     def _standardized(self, matrix: np.ndarray, cells: Cells) -> np.ndarray:
-        callers = matrix is cells.numbers
-        result = np.subtract(matrix, self.mean_, out=None if callers else matrix)
-        result /= self.scale_
-        return result
+        out = None if matrix is cells.numbers else matrix  # which may be the caller's array
+        return standardize(matrix, self.mean_, self.scale_, out)
 
     def _unchanged(self, X: Any, *, reset: bool) -> Any:
         validate_data(self, X, reset=reset, skip_check_array=True)

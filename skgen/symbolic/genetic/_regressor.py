@@ -136,7 +136,7 @@ class CorrectedSymbolicRegressor(ProgramRegressor):
         "low_memory": ["boolean"],
         "n_jobs": N_JOBS,
     }
-    _view = View(raw=True)  # the default operators have no logarithm
+    _view = View(raw=True, scale_flags=True)  # the default operators have no logarithm
 
     def __init__(
         self,
