@@ -1,16 +1,19 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import BaggingRegressor
 from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsRegressor
-from sklearn.preprocessing import StandardScaler
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler, RobustScaler, StandardScaler
 
-from skgen import GeneralizationScorer, make_standardized_pipeline
+from skgen import GeneralizationScorer, Standardizer, make_standardized_pipeline
 
 from .estimators import NAMES, make_table, mixed_table, quick
 
@@ -19,13 +22,82 @@ SYMBOLIC = "CorrectedSymbolicRegressor"
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_mixed_table_with_a_new_category(name):
+def test_pipeline_gives_the_estimators_own_model(name, tmp_path):
     frame, target = mixed_table()
-    model = make_standardized_pipeline(quick(name)).fit(frame, target)
-    assert model.score(frame, target) > 0.8
-    new = frame.assign(city="Braga", empty=5.0)
-    assert np.isfinite(model.predict(new)).all()
-    assert np.isfinite(GeneralizationScorer()(model, new, target))
+    alone = quick(name).fit(frame, target)
+    assert alone.score(frame, target) > 0.8
+    pipeline = make_standardized_pipeline(Ridge()).fit(frame, target)
+    pipeline.set_params(regressor=quick(name), standardize__reference_size=50).fit(frame, target)
+    cached = clone(pipeline).set_params(memory=str(tmp_path)).fit(frame, target)
+    for model in pipeline, cached:
+        assert_array_equal(model.predict(frame), alone.predict(frame))
+        assert_array_equal(model[-1].predict(model[0].transform(frame)), alone.predict(frame))
+    if hasattr(alone, "predict_interval"):
+        assert_array_equal(
+            pipeline.predict_interval(frame, 0.8), alone.predict_interval(frame, 0.8)
+        )
+    with pytest.warns(UserWarning, match=r"'city' has \['Braga'\]"):
+        assert np.isfinite(GeneralizationScorer()(pipeline, frame.assign(city="Braga"), target))
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda model: TransformedTargetRegressor(model, transformer=StandardScaler()),
+        lambda model: GridSearchCV(model, {"k_neighbors": [5]}, cv=2),
+    ],
+)
+def test_table_passes_to_a_wrapped_estimator(wrap):
+    frame, target = mixed_table()
+    pipeline = make_standardized_pipeline(wrap(quick(SYMBOLIC))).set_output(transform="pandas")
+    expected = wrap(quick(SYMBOLIC)).fit(frame, target).predict(frame)
+    assert_array_equal(pipeline.fit(frame, target).predict(frame), expected)
+
+
+@pytest.mark.parametrize("cached", [False, True])
+def test_formula_sees_the_callers_numbers(cached, tmp_path):
+    pipeline = make_standardized_pipeline(quick("CorrectedFormulaRegressor"))
+    pipeline.set_params(memory=str(tmp_path) if cached else None)
+    frame = pd.DataFrame(np.random.default_rng(0).uniform(1, 5, (200, 2)), columns=["m", "r"])
+    assert pipeline.fit(frame, 9.81 * frame["m"] / frame["r"] ** 2)[-1].formula_ == "9.81*m/r**2"
+    x = np.geomspace(1e-14, 1e4, 200)
+    assert pipeline.fit(x[:, None], np.log(x))[-1].formula_ == "log(x0)"
+
+
+def test_idle_max_categories_warns():
+    pipeline = make_standardized_pipeline(quick(SYMBOLIC))
+    with pytest.warns(UserWarning, match="max_categories has no effect"):
+        pipeline.set_params(standardize__max_categories=3).fit(X, y)
+
+
+def test_arguments_reach_a_nested_pipeline():
+    pipeline, weight = make_standardized_pipeline(make_pipeline(Ridge(50))), y**2
+    expected = make_pipeline(StandardScaler(), Ridge(50)).fit(X, y, ridge__sample_weight=weight)
+    pipeline.fit(X, y, regressor__ridge__sample_weight=weight)
+    assert_allclose(pipeline.predict(X), expected.predict(X))
+
+
+class Recorder(RegressorMixin, BaseEstimator):
+    def fit(self, X, y, X_val=None):
+        self.X_val_ = X_val
+        return self
+
+    def predict_quantiles(self, X, quantiles):
+        return np.outer(X[:, 0], quantiles)
+
+
+@pytest.mark.parametrize(("routing", "cached"), [(False, False), (False, True), (True, False)])
+def test_other_regressors_get_transformed_rows_from_one_fit(routing, cached, tmp_path, monkeypatch):
+    fits, fit = [], Standardizer._fit
+    monkeypatch.setattr(Standardizer, "_fit", lambda *args: fits.append(1) or fit(*args))
+    with config_context(enable_metadata_routing=routing):
+        regressor = Recorder().set_fit_request(X_val=True) if routing else Recorder()
+        pipeline = make_standardized_pipeline(regressor)
+        pipeline.set_params(memory=str(tmp_path) if cached else None).fit(X, y, X_val=X + 1)
+    expected = StandardScaler().fit(X).transform(X + 1)
+    assert len(fits) == 1
+    assert_allclose(regressor.X_val_, expected)
+    assert_allclose(pipeline.predict_quantiles(X + 1, [1, 2]), np.outer(expected[:, 0], [1, 2]))
 
 
 @pytest.mark.parametrize("key", ["sample_weight", "regressor__sample_weight"])
@@ -68,20 +140,27 @@ def test_validation_rows_are_scaled_like_the_training_rows(routing, prefix):
 
 
 @pytest.mark.parametrize("X", [1e4 + X, 1e4 * X])
-def test_unscaled_validation_rows_are_refused(X):
+@pytest.mark.parametrize("scaler", [StandardScaler(), MinMaxScaler(), RobustScaler()])
+def test_unscaled_validation_rows_are_refused(X, scaler):
     # What a plain Pipeline hands to its last step before scikit-learn 1.10.
     with pytest.raises(ValueError, match="make_standardized_pipeline"):
-        quick(SYMBOLIC).fit(StandardScaler().fit_transform(X), y, X_val=X, y_val=y)
+        quick(SYMBOLIC).fit(scaler.fit_transform(X), y, X_val=X, y_val=y)
+
+
+@pytest.mark.parametrize("x", [np.linspace(0, 1, 50), np.random.default_rng(0).random(50)])
+def test_validation_rows_may_lie_beyond_the_training_rows(x):
+    model = quick(SYMBOLIC).fit(x[:, None], x, X_val=3 + x[:, None], y_val=3 + x)
+    assert model.history_["val_mae"][-1] < 1e-9
 
 
 def test_groups_and_intervals_pass_through():
     groups = np.arange(len(y)) // 6
     model = quick("CorrectedEnsembleRegressor")
     pipeline = make_standardized_pipeline(model).fit(X, y, groups=groups)
-    scaled = pipeline[0].transform(X)
-    alone = clone(model).fit(scaled, y, groups=groups)
-    assert_array_equal(pipeline.predict_interval(X, 0.8), alone.predict_interval(scaled, 0.8))
-    assert not hasattr(make_standardized_pipeline(Ridge()), "predict_interval")
+    alone = clone(model).fit(X, y, groups=groups)
+    assert_array_equal(pipeline.predict_interval(X, 0.8), alone.predict_interval(X, 0.8))
+    for method in "predict_interval", "predict_quantiles":
+        assert not hasattr(make_standardized_pipeline(Ridge()), method)
 
 
 def test_search_over_regressors_and_k():
@@ -94,8 +173,9 @@ def test_search_over_regressors_and_k():
     assert len(set(search.fit(X, y).cv_results_["mean_test_score"])) == 3
 
 
-def test_failed_fit_keeps_the_pipeline():
-    pipeline = make_standardized_pipeline(quick(SYMBOLIC)).fit(X, y)
+@pytest.mark.parametrize("regressor", [quick(SYMBOLIC), Ridge()])
+def test_failed_fit_keeps_the_pipeline(regressor):
+    pipeline = make_standardized_pipeline(regressor).fit(X, y)
     before = pipeline.predict(X)
     with pytest.raises(ValueError, match="NaN"):
         pipeline.fit(10 * X, np.nan * y)

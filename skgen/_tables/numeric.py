@@ -51,7 +51,7 @@ class NumberEncoder(NamedTuple):
         y: np.ndarray | None = None,
         view: View = View(),  # noqa: B008
     ) -> tuple[Self, np.ndarray]:
-        """Learn from the rows whose weight is above 0, and return the encoder and all rows' columns.
+        """Learn from the rows of a weight above 0; return the encoder and all rows' columns.
 
         Labels are optional. They only keep a column from being tamed whose tail is the signal.
         """
