@@ -13,7 +13,7 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, RobustScaler, StandardScaler
 
-from skgen import GeneralizationScorer, Standardizer, make_standardized_pipeline
+from skgen import GeneralizationScorer, Standardizer, export_sympy, make_standardized_pipeline
 
 from .estimators import NAMES, make_table, mixed_table, quick
 
@@ -61,7 +61,8 @@ def test_formula_sees_the_callers_numbers(cached, tmp_path):
     frame = pd.DataFrame(np.random.default_rng(0).uniform(1, 5, (200, 2)), columns=["m", "r"])
     assert pipeline.fit(frame, 9.81 * frame["m"] / frame["r"] ** 2)[-1].formula_ == "9.81*m/r**2"
     x = np.geomspace(1e-14, 1e4, 200)
-    assert pipeline.fit(x[:, None], np.log(x))[-1].formula_ == "log(x0)"
+    expression = export_sympy(pipeline.fit(x[:, None], np.log(x)))
+    assert str(expression.expand(force=True)) == "log(x0)"
 
 
 def test_idle_max_categories_warns():
