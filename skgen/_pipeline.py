@@ -13,7 +13,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metaestimators import available_if
 
 from ._estimator import CorrectedRegressor
-from ._tables.encoder import MAX_CATEGORIES
+from ._tables.numeric import MAX_CATEGORIES
 from ._tables.standardizer import Standardizer
 
 
@@ -23,6 +23,8 @@ class StandardizedPipeline(Pipeline):
     skgen's estimators encode a table for themselves, so a :class:`Standardizer` just before one
     lets the table pass. Build the pipeline with :func:`make_standardized_pipeline`.
     """
+
+    steps: list[tuple[str, Any]]
 
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Fit all steps; if that fails, they stay as they were.

@@ -1,6 +1,6 @@
 """The containers that a table comes in, and the kinds of its columns."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,7 @@ GAP_WORDS |= {"missing", "unknown"}
 MOSTLY = 0.9  # of a column's distinct texts, for it to count as numbers or dates
 SAMPLE_TEXTS = 1000
 
-Table = np.ndarray | pd.DataFrame
+Table: TypeAlias = np.ndarray | pd.DataFrame
 Distinct = tuple[np.ndarray, list[Any]]
 
 

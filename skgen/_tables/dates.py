@@ -12,11 +12,14 @@ from pandas.tseries.api import guess_datetime_format
 
 from .columns import DATE, DURATION, MOSTLY, Distinct, distinct, refuse_unread, text_of
 
-ISO = "ISO8601"
+ISO, COMPACT, QUARTER = "ISO8601", "%Y%m%d", "quarter"
+UNGUESSED = {"%b %Y", "%B %Y", "%b-%Y", "%m/%Y", "%m-%Y"}  # pandas guesses formats with a day
 DAY, HOUR = np.timedelta64(1, "D"), np.timedelta64(1, "h")
 EPOCH = np.datetime64(0, "D")
 _ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d([T ].+)?)?")
-_DIGIT_DATE = re.compile(r"\d\d?([/-])\d\d?\1\d\d(\d\d)?([T ].+)?")
+_COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d")
+_QUARTER = re.compile(r"(\d{4})[- ]?Q([1-4])")
+_DIGIT_DATE = re.compile(r"\d\d?([/-])(\d\d?|[A-Z][a-z]{2})\1\d\d(\d\d)?([T ].+)?")
 _OFFSET = re.compile(r":\d\d(\.\d+)?\s?(Z|UTC|GMT|[+-]\d\d(:?\d\d)?)$")
 _CLOCK = re.compile(r"(-?\d+ days?,? \+?)?\d+:[0-5]\d(:[0-5]\d(\.\d+)?)?")
 GUESSED_TEXTS = 20
@@ -86,17 +89,25 @@ def _mostly(pattern: re.Pattern[str], texts: list[str]) -> bool:
     return sum(pattern.fullmatch(text) is not None for text in texts) >= MOSTLY * len(texts)
 
 
+def are_compact_dates(texts: list[str]) -> bool:
+    """Tell whether texts are all like ``20200131``."""
+    return all(map(_COMPACT_DATE.fullmatch, texts)) and not _parse(texts, COMPACT).hasnans
+
+
 def date_format(texts: list[str], values: list[Any], name: Any) -> str | None:
     """Return the format in which a sample of a column's distinct `values` spells dates, if any."""
     if _mostly(_ISO_DATE, texts) and _parse(texts, ISO).notna().mean() >= MOSTLY:
         return ISO
+    if _mostly(_QUARTER, texts):
+        return QUARTER
+    with_year = [text for text in texts[:GUESSED_TEXTS] if re.search(r"(?<!\d)\d{4}(?!\d)", text)]
     with warnings.catch_warnings(action="ignore"):  # pandas warns where dayfirst cannot hold
         guesses = {
             guess_datetime_format(text, dayfirst=dayfirst and not text[:4].isdigit())
-            for text in texts[:GUESSED_TEXTS]
-            if re.search(r"(?<!\d)\d{4}(?!\d)", text)
+            for text in with_year
             for dayfirst in (False, True)
         }
+    guesses |= UNGUESSED if with_year else set()
     candidates = sorted(f for f in guesses if f and re.search("%[mbB]", f) and "%Y" in f)
     candidates = [f for f in candidates if _parse(texts, f).notna().mean() >= MOSTLY]
     if not candidates and not _mostly(_DIGIT_DATE, texts):
@@ -114,6 +125,9 @@ def date_format(texts: list[str], values: list[Any], name: Any) -> str | None:
 
 
 def _parse(texts: Any, text_format: str) -> pd.DatetimeIndex:
+    if text_format == QUARTER:
+        months = [_QUARTER.sub(lambda m: f"{m[1]}-{3 * int(m[2]) - 2:02}", text) for text in texts]
+        return _parse(months, ISO)
     return pd.to_datetime(texts, format=text_format, errors="coerce", utc=True).as_unit("us")
 
 

@@ -14,7 +14,6 @@ from .levels import MIN_ROWS
 from .numeric import NumberEncoder, View
 from .reader import Cells, Reader
 
-MAX_CATEGORIES = 64
 MIN_FORMULA_LEVELS = 4  # for an effect beside the indicators; fewer read better without
 
 
@@ -31,7 +30,7 @@ class Encoder(NamedTuple):
     @classmethod
     def load(cls, state: dict[str, Any]) -> Self:
         """Make an encoder from what `save` gave."""
-        return cls(**state | {"numbers": NumberEncoder(**state["numbers"])})
+        return cls(**state)._replace(numbers=NumberEncoder(**state["numbers"]))
 
     def save(self) -> dict[str, Any]:
         """Return plain arrays, numbers and names."""
@@ -44,9 +43,8 @@ class Encoder(NamedTuple):
         cells: Cells,
         y: np.ndarray | None,
         weight: np.ndarray,
-        held_out: np.ndarray | None = None,
-        view: View = View(),  # noqa: B008
-        max_categories: int = MAX_CATEGORIES,
+        held_out: np.ndarray | None,
+        view: View,
     ) -> tuple[Self, np.ndarray]:
         """Return the encoder, and the training rows' matrix, in which no row sees its own label.
 
@@ -59,7 +57,7 @@ class Encoder(NamedTuple):
         indicated, effects = [], {}
         for j, (names, suffix) in enumerate(zip(reader.levels, reader.suffixes, strict=True)):
             counts = np.bincount(cells.codes[used, j] + 1, minlength=len(names) + 1)[1:]
-            most = 0 if suffix == WEEK else max_categories  # indicators would share the trend
+            most = 0 if suffix == WEEK else view.max_categories  # or they share the trend
             codes = _frequent(counts, len(weight[used]), most, effect=y is not None)
             indicated.append(np.array(sorted(codes, key=names.__getitem__), dtype=np.int32))
             left = np.count_nonzero(counts >= MIN_ROWS) > len(codes)

@@ -20,7 +20,7 @@ from .columns import (
     sample_texts,
 )
 from .levels import MAX_CLOSED, find_levels
-from .number_text import PLAIN, are_codes, number_style, read_numbers
+from .number_text import PLAIN, are_codes, mixed_units, number_style, read_numbers
 
 REPEATED = 4  # rows a distinct value, from which numbers as text may well be names
 
@@ -62,6 +62,8 @@ def _spelled(found: Distinct, name: Any) -> tuple[str, Details, bool]:
     """Return the kind that text spells, its details, and whether its values are categories."""
     positions, values = found
     texts, repeated = sample_texts(values), len(positions) >= REPEATED * len(values)
+    if texts and dates.are_compact_dates(texts):
+        return DATE, {"format": dates.COMPACT}, False
     if texts and not are_codes(texts, repeated=repeated):
         if style := number_style(texts, few=repeated and len(values) <= MAX_CLOSED):
             # Whole numbers that repeat may be counts or names, so they are read as both.
@@ -70,6 +72,12 @@ def _spelled(found: Distinct, name: Any) -> tuple[str, Details, bool]:
             return DURATION, {}, False
         if text_format := dates.date_format(texts, values, name):
             return DATE, {"format": text_format}, False
+        if not repeated and (units := mixed_units(texts)):
+            warnings.warn(
+                f"Column {name!r} holds numbers in the units {units}, so it is read as categories. "
+                "Convert it to one unit, or give it the category dtype.",
+                stacklevel=2,
+            )
     return CATEGORY, {}, True
 
 

@@ -12,11 +12,12 @@ from .columns import MOSTLY, NUMBER, distinct, refuse_unread
 
 PLAIN = {"decimal": ".", "unit": ""}
 TRUTH = {"true": 1.0, "false": 0.0}
+MAX_UNITS = 5
 MIN_CODE_DIGITS = 5  # as postcodes have, and years do not
 
 
 def _pattern(decimal: str, group: str) -> re.Pattern[str]:
-    whole = rf"[1-9]\d{{0,2}}(?:[{group}'\s]\d{{3}})+|\d+"
+    whole = rf"[1-9]\d{{0,2}}(?:[{group}'\s]\d{{2,3}})*[{group}'\s]\d{{3}}|\d+"
     return re.compile(
         r"(?P<sign>[-+\u2212]?)\s?(?P<before>[A-Z]{0,2}[$\u00a3\u00a5\u20a0-\u20bf])?\s?"
         rf"(?P<inner_sign>-?)(?P<whole>{whole})(?:[{decimal}](?P<fraction>\d+))?"
@@ -31,9 +32,12 @@ def _number_and_unit(text: str, decimal: str) -> tuple[float, str]:
     if decimal == ".":
         with suppress(ValueError):
             return (np.nan if "_" in text else float(text)), ""
-    match = PATTERNS[decimal].fullmatch(text.strip())
+    text = text.strip()
+    if text[:1] + text[-1:] == "()":  # as accounts write a loss
+        text = f"-{text[1:-1]}"
+    match = PATTERNS[decimal].fullmatch(text)
     if match is None:
-        return TRUTH.get(text.strip().lower(), np.nan), ""
+        return TRUTH.get(text.lower(), np.nan), ""
     size = float(re.sub(r"\D", "", match["whole"]) + "." + (match["fraction"] or "0"))
     negative = match["sign"] not in ("", "+") or match["inner_sign"]
     return -size if negative else size, (match["before"] or "") + (match["after"] or "")
@@ -56,6 +60,16 @@ def number_style(texts: list[str], *, few: bool) -> dict[str, str] | None:
         if bare + count > most:
             style, most = {"decimal": decimal, "unit": unit}, bare + count
     return style if most >= (1 if few else MOSTLY) * len(texts) else None
+
+
+def mixed_units(texts: list[str]) -> list[str]:
+    """Return the few units in which the texts mostly spell numbers, if they do."""
+    for decimal in PATTERNS:
+        parsed = [_number_and_unit(text, decimal) for text in texts]
+        units = [unit for number, unit in parsed if np.isfinite(number)]
+        if len(units) >= MOSTLY * len(texts) and 1 < len(set(units)) <= MAX_UNITS:
+            return sorted(set(units))
+    return []
 
 
 def are_codes(texts: list[str], *, repeated: bool) -> bool:

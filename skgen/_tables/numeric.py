@@ -10,6 +10,7 @@ from .._core.scaling import column_moments, standardize
 from .._core.validation import weighted_rows
 from .taming import taming_of
 
+MAX_CATEGORIES = 64
 MIN_GAPS = 2  # for a flag; with one gap, it would only name that row
 SHORTEST_WAVE = 90  # so a year gets four waves, and a day, a week or a month gets one
 
@@ -22,6 +23,7 @@ class View(NamedTuple):
     fences: bool = True  # wild cells count as gaps
     # Whether 0/1 columns get variance 1. A rare one is then huge, which costs a network 7% in MAE.
     scale_flags: bool = False
+    max_categories: int = MAX_CATEGORIES  # the most values of a column that get a 0/1 column
 
 
 class NumberEncoder(NamedTuple):
@@ -48,8 +50,8 @@ class NumberEncoder(NamedTuple):
         numbers: np.ndarray,
         periods: np.ndarray,
         weight: np.ndarray,
-        y: np.ndarray | None = None,
-        view: View = View(),  # noqa: B008
+        y: np.ndarray | None,
+        view: View,
     ) -> tuple[Self, np.ndarray]:
         """Learn from the rows of a weight above 0; return the encoder and all rows' columns.
 

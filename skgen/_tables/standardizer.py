@@ -14,11 +14,10 @@ from .._core.saving import VersionedStateMixin
 from .._core.scaling import standardize
 from .._core.validation import Rows, check_target, check_weight, integer
 from .columns import DATE, DURATION
-from .encoder import MAX_CATEGORIES, Encoder
-from .numeric import View
+from .encoder import Encoder
+from .numeric import MAX_CATEGORIES, View
 from .reader import Cells, Reader, checked_table
 
-VIEW = View(scale_flags=True)
 LEARNED = [
     "_reading",
     "_encoding",
@@ -145,18 +144,17 @@ class Standardizer(VersionedStateMixin, TransformerMixin, BaseEstimator):
         self.passthrough_ = bool(passthrough)
         if passthrough:
             for name in LEARNED:
-                vars(self).pop(name, None)
+                self.__dict__.pop(name, None)
             return self._unchanged(X, reset=True)
         table = checked_table(self, X, reset=True)
         check_consistent_length(table, y)
         weight, labels = check_weight(sample_weight, len(table)), _one_target(y)
         reader = Reader.fit(table, getattr(self, "feature_names_in_", None), weight, weeks=True)
         cells = reader.read(table)
-        encoder, matrix = Encoder.fit(
-            reader, cells, labels, weight, None, VIEW, self.max_categories
-        )
+        view = View(scale_flags=True, max_categories=self.max_categories)
+        encoder, matrix = Encoder.fit(reader, cells, labels, weight, None, view)
         self._reading, self._encoding = reader._asdict(), encoder.save()
-        self.mean_, self.scale_ = encoder.moments(cells, matrix, weight, VIEW)
+        self.mean_, self.scale_ = encoder.moments(cells, matrix, weight, view)
         self.kinds_, self.numeric_columns_ = reader.kinds, np.array(reader.numeric_columns, np.intp)
         self.categories_ = {
             j: np.array(names, dtype=object)[codes]

@@ -1,5 +1,7 @@
 """The estimators on tables as people have them."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -44,6 +46,13 @@ def test_formulas_keep_the_signal_and_equal_their_export(name, case):
     columns = columns.loc[:, ~columns.columns.str.endswith("_log")]  # these are written out
     function = sympy.lambdify(list(map(sympy.Symbol, columns)), export_sympy(model))
     assert_allclose(function(*columns.to_numpy().T), model.predict(X), rtol=1e-9, atol=1e-9)
+
+
+@pytest.mark.parametrize("name", ENOUGH)
+@pytest.mark.parametrize("n_levels", [20, 60])
+def test_formulas_take_a_few_dozen_categories(name, n_levels):
+    train, test = split(partial(cases.categories, n_levels=n_levels), 15 * n_levels)
+    assert quick(name, **ENOUGH[name]).fit(*train).score(*test) > 0.95
 
 
 def test_a_formula_sees_raw_numbers():

@@ -52,6 +52,7 @@ def test_codes_go_by_frequency_and_a_value_of_one_row_has_none():
         "${:,.2f}".format,
         lambda v: f"{'-' * int(v < 0)}US${abs(v)}",
         "{}%".format,
+        lambda v: f"(${-v:,})" if v < 0 else f"${v:,}",
         " {} kg".format,
         lambda v: f"{v:_.2f} €".replace(".", ",").replace("_", "."),
         lambda v: f"{v:_.2f}".replace("_", " "),
@@ -62,7 +63,7 @@ def test_text_that_spells_numbers(spell):
 
 
 def test_a_comma_before_three_digits_groups_thousands():
-    assert cells(["1,234", "12,500", "999"]).numbers[:, 0].tolist() == [1234, 12500, 999]
+    assert cells(["1,234", "1,12,500", "999"]).numbers[:, 0].tolist() == [1234, 112500, 999]
 
 
 @pytest.mark.parametrize("word", ["?", "", "N/A", "unknown"])
@@ -99,7 +100,7 @@ def test_repeated_whole_numbers_as_text_are_numbers_and_categories():
 @pytest.mark.parametrize(
     "column",
     [
-        *(DAYS.dt.strftime(f) for f in ("%Y-%m-%d", "%m/%d/%Y", "%d.%m.%Y", "%b %d, %Y")),
+        *(DAYS.dt.strftime(f) for f in ("%Y-%m-%d", "%m/%d/%Y", "%d.%m.%Y", "%b %d, %Y", "%Y%m%d")),
         DAYS.dt.strftime("%Y/%m/%d %H:%M"),
         DAYS.dt.to_period("D"),
         DAYS.dt.date,
@@ -110,6 +111,17 @@ def test_dates_in_any_spelling(column):
     expected = np.column_stack([18262 + np.arange(50), DAYS.dt.day_of_week])
     assert_array_equal(cells(column).numbers, expected)
     assert_array_equal(cells(DAYS, fitted_on=column).numbers, expected)
+
+
+@pytest.mark.parametrize("spelling", ["%Y-%m", "%b %Y", "%B %Y", "%m/%Y", "%YQ%q", "%Y-Q%q"])
+def test_months_and_quarters_as_text(spelling):
+    periods = pd.period_range("2001-01", periods=9, freq="3M").repeat(5)
+    assert_array_equal(cells(periods.strftime(spelling)).numbers, cells(periods).numbers)
+
+
+def test_numbers_in_several_units_warn():
+    with pytest.warns(UserWarning, match=r"'a' holds numbers in the units \['g', 'kg'\]"):
+        reader_of([f"{i // 2} {'g' if i < 40 else 'kg'}" for i in range(80)])
 
 
 def test_calendar_parts_are_those_of_the_local_clock():

@@ -136,7 +136,8 @@ class CorrectedSymbolicRegressor(ProgramRegressor):
         "low_memory": ["boolean"],
         "n_jobs": N_JOBS,
     }
-    _view = View(raw=True, scale_flags=True)  # the default operators have no logarithm
+    # The default operators have no logarithm, and a blind search gets lost among many columns.
+    _view = View(raw=True, scale_flags=True, max_categories=8)
 
     def __init__(
         self,
