@@ -1,5 +1,6 @@
 """Compilation by XLA, in memory that is given back."""
 
+import gc
 from collections.abc import Callable, Sequence
 from itertools import count
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 from ._tensorflow import eager_context, tf
 
 # TensorFlow keeps whatever XLA has compiled, 15 MB or more a function, until the process ends. So
-# only the first few are compiled in the usual way, whose calls are 2 ms quicker than a session's.
+# only the first few are compiled in the usual way, whose calls are quicker than a session's.
 MAX_PERMANENT = 8
 
 _compiled = count()
@@ -23,6 +24,7 @@ def compile_function(function: Callable[..., Any], *example: Any) -> Callable[..
     try:
         call = tf.function(function, jit_compile=True).get_concrete_function(*example)
         if next(_compiled) >= MAX_PERMANENT:
+            gc.collect()  # dropped loops hold cycles, and Python seldom looks at objects this old
             call = _in_own_session(call, example)
         call(*example)
     except tf.errors.OpError:

@@ -1,10 +1,12 @@
 """How many epochs a table can take before the network overfits it, found by trial runs."""
 
 import numpy as np
+import pandas as pd
 
 from .._core.loss import BASE_LOSSES
 from .._core.validation import Rows
 from .._estimator import Problem
+from .._neighbors.search import row_fingerprints
 from ._learner import Learner
 
 MAX_EPOCHS = 200
@@ -40,13 +42,10 @@ def choose_epochs(learner: Learner, problem: Problem, loss: str) -> int:
 
 def _deal_folds(rows: Rows, rng: np.random.Generator) -> np.ndarray:
     """Give each row a fold, and copies the same one: a memorized copy would hide overfitting."""
-    fingerprints = np.einsum("ij,j->i", rows.X, rng.normal(size=rows.X.shape[1])) + rows.y
-    _, first, original = np.unique(fingerprints, return_index=True, return_inverse=True)
-    if len(rows.y) > MAX_COPIES * len(first):
+    original, distinct = pd.factorize(row_fingerprints(np.column_stack([rows.X, rows.y])))
+    if len(rows.y) > MAX_COPIES * len(distinct):
         return rng.permutation(len(rows.y)) % N_FOLDS
-    # By position and not by value, so that round-off in the columns does not change the folds.
-    order = first.argsort().argsort()
-    return rng.permutation(len(first))[order[original]] % N_FOLDS
+    return rng.permutation(len(distinct))[original] % N_FOLDS
 
 
 def _trial(learner: Learner, held_out: Rows, loss: str, checks: tuple[int, ...]) -> np.ndarray:

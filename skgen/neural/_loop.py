@@ -17,7 +17,7 @@ WORK_A_CALL = 2**31  # weights times rows; a call cannot be interrupted, so it h
 SNAPSHOT_CELLS = 2**17
 MAX_ROUNDS = 64
 SHARED_CELLS = 2**19  # all tables of one width below this size share a compiled loop
-MAX_IDLE_LOOPS = 16
+MAX_IDLE_LOOPS = 12
 
 
 class Shape(NamedTuple):
@@ -60,7 +60,8 @@ class CompiledLoop:
         self.max_rows = max(1, batches) * shape.batch_size
         # The last batch of a round reads past its end, into rows that then get no weight.
         self._order = np.zeros((*shape.members, self.max_rows + shape.batch_size), np.int32)
-        self._pace, self._lasso = tf.Variable(tf.ones((shape.n_features, 1))), tf.Variable(0.0)
+        self._pace = tf.Variable(tf.ones((shape.n_features, 1)))
+        self._lasso = tf.Variable(tf.zeros(shape.n_features))
         self._call = self._compile()
 
     def start(
@@ -167,7 +168,7 @@ class CompiledLoop:
                 kernel = self.model.weights[0]
                 before = tf.convert_to_tensor(kernel)
                 norms = tf.sqrt(tf.reduce_sum(before**2, axis=1) + 1e-8)  # with a gradient at 0
-                penalized += self._lasso * tf.reduce_sum(norms)
+                penalized += tf.reduce_sum(self._lasso * norms)
             scaled = self.optimizer.scale_loss(penalized)
         self.optimizer.apply(tape.gradient(scaled, self.model.trainable_variables))
         if self.shape.restrained:

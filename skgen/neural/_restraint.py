@@ -14,14 +14,16 @@ class Restraint(NamedTuple):
 
     Standardized, a column that marks one row in 400 reaches 20, and the network would learn that
     row by heart first. `pace` shrinks such a feature's first weights and its steps, as if its
-    unusual values were about 1. `lasso` is a penalty on the sum of the norms of the kernel's rows.
+    unusual values were about 1. `lasso` is the penalty on the norm of each row of the kernel.
     """
 
     pace: np.ndarray  # (n_features, 1)
-    lasso: float
+    lasso: np.ndarray  # (n_features,)
 
     @classmethod
     def of(cls, X: np.ndarray) -> Self:
-        """Measure the standardized training rows."""
-        unusual = [np.count_nonzero(column != np.median(column)) for column in X.T]
-        return cls(np.sqrt(np.maximum(unusual, 1) / len(X))[:, None], LASSO / len(X) ** 0.5)
+        """Measure the training rows, in which the indicators of categories have kept their size."""
+        measures = [(np.mean(column != np.median(column)), column.std()) for column in X.T]
+        unusual, spread = np.transpose(measures)
+        pace = np.divide(unusual**0.5, spread, out=np.ones(len(spread)), where=unusual > 0)
+        return cls(np.minimum(pace, 1)[:, None], LASSO * spread / len(X) ** 0.5)
