@@ -77,7 +77,9 @@ def read_table(
             stacklevel=2,
         )
         table = table.drop(index=unlabelled)
-    table = table.dropna(axis=1, how="all").reset_index(drop=True)
+    for name in table.columns[table.isna().all()]:  # dropna would make two copies in pandas 2
+        del table[name]
+    table.index = pd.RangeIndex(len(table))
     y = table.pop(target)
     return table, y
 
