@@ -189,9 +189,12 @@ def borrow(key: Hashable | None, make: Callable[[], CompiledLoop]) -> Iterator[C
     loop = loop or make()
     try:
         yield loop
+    except Exception:  # Ctrl-C is never raised inside TensorFlow, so it leaves the loop sound
+        key = None
+        raise
     finally:
         loop.unload()
-    if key is not None:
-        with _idle_lock:
-            _idle.append((key, loop))
-            del _idle[:-MAX_IDLE_LOOPS]
+        if key is not None:
+            with _idle_lock:
+                _idle.append((key, loop))
+                del _idle[:-MAX_IDLE_LOOPS]
