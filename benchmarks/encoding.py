@@ -64,7 +64,7 @@ def _timings() -> Iterator[list[Any]]:
         table, y = make_orders(ROWS, n_customers)
         encoders = Standardizer(), TableVectorizer()
         for task, unit, budget, calls in [
-            ("Fit and encode, s", 1, 0, [partial(e.fit_transform, table, y) for e in encoders]),
+            ("Fit and encode, s", 1, 12, [partial(e.fit_transform, table, y) for e in encoders]),
             ("One row, ms", 1000, 0.5, [partial(e.transform, table[:1]) for e in encoders]),
         ]:
             ours, theirs = (unit * seconds(call, budget) for call in calls)
