@@ -241,9 +241,8 @@ class CorrectedRegressor(
         used = weighted_rows(rows.weight)
         y_moments = target_moments(rows.y[used], rows.weight[used])
         self._encoding = encoder.save()
-        self.scaling_ = Scaling(
-            *encoder.moments(cells, matrix, rows.weight, self._view), *y_moments
-        )._asdict()
+        x_moments = encoder.moments(cells, matrix, rows.weight, self._view)
+        self.scaling_ = Scaling(*x_moments, *y_moments)._asdict()
         return rows._replace(X=matrix)
 
     def _check_validation_rows(self, X_val: Any, y_val: Any) -> tuple[Cells | None, Rows | None]:
@@ -276,7 +275,8 @@ def _check_scaled_alike(X: np.ndarray, X_val: np.ndarray) -> None:
         return
     standardized = np.isclose(X.mean(axis=0), 0, atol=1e-6) & np.isclose(X.std(axis=0), 1)
     on_unit_range = np.isclose(X.min(axis=0), 0) & np.isclose(X.max(axis=0), 1)
-    robustly_scaled = np.isclose(np.ptp(np.percentile(X, [25, 75], axis=0), axis=0), 1)
+    low, median, high = np.percentile(X, [25, 50, 75], axis=0)
+    robustly_scaled = np.isclose(median, 0) & np.isclose(high - low, 1)
     if max(map(np.mean, (standardized, on_unit_range, robustly_scaled))) > 0.5:
         raise ValueError(
             f"X looks like a scaler's output, but most of X_val lies beyond {UNSCALED_DISTANCE}, "

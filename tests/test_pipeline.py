@@ -148,7 +148,9 @@ def test_unscaled_validation_rows_are_refused(X, scaler):
         quick(SYMBOLIC).fit(scaler.fit_transform(X), y, X_val=X, y_val=y)
 
 
-@pytest.mark.parametrize("x", [np.linspace(0, 1, 50), np.random.default_rng(0).random(50)])
+@pytest.mark.parametrize(
+    "x", [np.linspace(0, 1, 50), np.random.default_rng(0).random(50), 2020 + np.arange(50) % 2]
+)
 def test_validation_rows_may_lie_beyond_the_training_rows(x):
     model = quick(SYMBOLIC).fit(x[:, None], x, X_val=3 + x[:, None], y_val=3 + x)
     assert model.history_["val_mae"][-1] < 1e-9

@@ -65,17 +65,17 @@ def check_shape(n_rows: int, n_features: int, subject: str = "X") -> None:
             raise ValueError(f"{subject} has {size:,} {name}, past the limit of {limit:,} {name}.")
 
 
-def check_target(y: ArrayLike | None, name: str = "y") -> np.ndarray:
-    """Return one finite float64 value a row."""
+def check_target(y: ArrayLike | None, name: str = "y", *, warn: bool = False) -> np.ndarray:
+    """Return one finite float64 value a row; `warn` about a column vector, as estimators must."""
     if y is None:
         raise ValueError(f"This requires {name} to be passed, but the target {name} is None.")
     values = check_array(y, ensure_2d=False, dtype=np.float64, input_name=name)
     if values.ndim == 2 and values.shape[1] > 1:
         raise ValueError(
             f"{name} has {values.shape[1]} columns, but one target is supported. "
-            "Wrap the estimator in sklearn.multioutput.MultiOutputRegressor."
+            "Take one at a time, as sklearn.multioutput.MultiOutputRegressor does."
         )
-    return column_or_1d(values, warn=True)
+    return column_or_1d(values, warn=warn)
 
 
 def check_weight(sample_weight: ArrayLike | None, n_rows: int) -> np.ndarray:
@@ -107,6 +107,6 @@ def check_rows(
     X: Any, y: ArrayLike | None, sample_weight: ArrayLike | None = None, name: str = "y"
 ) -> Rows:
     """Join checked features with their labels and weights."""
-    labels = check_target(y, name)
+    labels = check_target(y, name, warn=True)
     check_consistent_length(X, labels)
     return Rows(X, labels, check_weight(sample_weight, len(labels)))

@@ -184,6 +184,6 @@ class Standardizer(VersionedStateMixin, TransformerMixin, BaseEstimator):
 def _one_target(y: Any) -> np.ndarray | None:
     """Return `y` if it is one numeric column; the regressor reports any other `y`."""
     try:
-        return check_target(np.reshape(np.asarray(y), len(y)))
+        return check_target(y)
     except (TypeError, ValueError):
         return None

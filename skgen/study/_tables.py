@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import check_array, check_consistent_length, column_or_1d
+from sklearn.utils import check_consistent_length
 
+from .._core.validation import check_target
 from ..theory._units import number_units
 from ._reading import find_column
 from ._splits import MIN_UNITS, number_times
@@ -50,7 +51,7 @@ def _as_frame(X: Any) -> pd.DataFrame:
 def _check(X: pd.DataFrame, labels: Any, groups: Any, time: Any, join_copies: bool) -> Table:
     if groups is not None and time is not None:
         raise ValueError("split either by groups or by time, not by both.")
-    y = column_or_1d(check_array(labels, ensure_2d=False, dtype=np.float64, input_name="y"))
+    y = check_target(labels)
     split, values = ("groups", groups) if time is None else ("time", time)
     column = ""
     if values is None:

@@ -12,11 +12,11 @@ from sklearn.utils import _safe_indexing, indexable
 
 from .. import Standardizer
 from .._core.threads import one_thread
-from .._core.validation import integer, validate_params
+from .._core.validation import check_target, integer, validate_params
 from ._halves import Design, Moments, Pair, measure, pair_misses
 from ._noise import NoiseEstimate, estimate_noise
 from ._records import BiasVariance, BiasVarianceCurve, summarize, variance_of_mean
-from ._rounds import MAX_SEED, NOISE, ROUNDS, check_values, make_generator, run_rounds
+from ._rounds import MAX_SEED, NOISE, ROUNDS, make_generator, run_rounds
 
 MAX_FOLDS = 5
 SAMPLE_ROWS = 10_000
@@ -145,7 +145,7 @@ def _plan(
 ) -> Design:
     if (X_test is None) != (y_test is None):
         raise ValueError("X_test and y_test must be given together.")
-    X, y = indexable(X, check_values(y, "y"))
+    X, y = indexable(X, check_target(y, "y"))
     n = len(y)
     if n < MAX_FOLDS:
         raise ValueError(f"X has {n} rows, but a decomposition needs {MAX_FOLDS}.")
@@ -161,7 +161,7 @@ def _plan(
             for i in range(n_folds)
         ]
     else:
-        X_test, y_test = indexable(X_test, check_values(y_test, "y_test"))
+        X_test, y_test = indexable(X_test, check_target(y_test, "y_test"))
         test_index = np.arange(len(y_test))
         splits = [(np.arange(n), test_index)]
     most = min(len(pool) for pool, _ in splits) // 2

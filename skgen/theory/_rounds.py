@@ -9,11 +9,11 @@ from joblib import effective_n_jobs
 from sklearn.base import clone, is_classifier
 from sklearn.ensemble import ExtraTreesRegressor, GradientBoostingRegressor, RandomForestRegressor
 from sklearn.tree import DecisionTreeRegressor
-from sklearn.utils import check_array, check_random_state, column_or_1d
+from sklearn.utils import check_random_state
 from sklearn.utils.parallel import Parallel, delayed
 
 from .._core.threads import one_thread
-from .._core.validation import Interval, integer
+from .._core.validation import Interval, check_target, integer
 
 MAX_SEED = np.iinfo(np.int32).max
 TREE_MODELS = (
@@ -37,14 +37,6 @@ def make_generator(random_state: Any) -> np.random.Generator:
     return np.random.default_rng(check_random_state(random_state).randint(MAX_SEED))
 
 
-def check_values(values: Any, name: str) -> np.ndarray:
-    """Return one finite float a row."""
-    array = check_array(values, ensure_2d=False, dtype=np.float64, input_name=name)
-    if array.ndim == 2 and array.shape[1] > 1:
-        raise ValueError(f"{name} has {array.shape[1]} columns; decompose one target at a time.")
-    return column_or_1d(array)
-
-
 def fit_and_predict(
     estimator: Any, X: Any, y: np.ndarray, X_test: Any, rng: np.random.Generator
 ) -> np.ndarray:
@@ -55,7 +47,7 @@ def fit_and_predict(
     names = [name for name in model.get_params() if name.split("__")[-1] == "random_state"]
     model.set_params(**{name: int(rng.integers(MAX_SEED)) for name in sorted(names)})
     model.fit(X, y)
-    return check_values(model.predict(X_test), "the estimator's prediction")
+    return check_target(model.predict(X_test), "the estimator's prediction")
 
 
 def run_rounds(

@@ -7,13 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_consistent_length
 
-from .._core.validation import integer, validate_params
+from .._core.validation import check_target, integer, validate_params
 from ._records import SimulatedBiasVariance, summarize, variance_of_mean
 from ._rounds import (
     MAX_SEED,
     NOISE,
     ROUNDS,
-    check_values,
     fit_and_predict,
     make_generator,
     run_rounds,
@@ -132,6 +131,6 @@ def bias_variance_simulation(
 
 
 def _true_values(function: Callable[[Any], ArrayLike], X: Any) -> np.ndarray:
-    values = check_values(function(X), "function(X)")
+    values = check_target(function(X), "function(X)")
     check_consistent_length(X, values)
     return values
