@@ -1,4 +1,4 @@
-"""exp, log, sin, cos and tanh without branches or calls, so that loops over them vectorize.
+"""Elementary functions without branches or calls, so that loops over them vectorize.
 
 numba's own are scalar library calls, and 5-10 times slower. Each function here reduces its
 argument to a short interval and sums a Taylor series to about 1e-15.
@@ -26,6 +26,7 @@ _PI_HEAD, _PI_TAIL = _split("3.1415926535897932384626433832795")
 _EXP_SERIES = tuple(1 / math.factorial(i) for i in range(12, -1, -1))
 _SIN_SERIES = tuple((-1) ** i / math.factorial(2 * i + 1) for i in range(10, -1, -1))
 _ATANH_SERIES = tuple(1 / (2 * i + 1) for i in range(9, -1, -1))
+_ATAN_SERIES = tuple((-1) ** i / (2 * i + 1) for i in range(10, -1, -1))
 _SQRT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
 _TINY = float(np.finfo(np.float64).tiny)
 
@@ -84,3 +85,27 @@ def cos(x: float) -> float:
 def tanh(x: float) -> float:
     """Return the hyperbolic tangent."""
     return 1 - 2 / (exp(2 * x) + 1) if abs(x) > 1e-4 else x * (1 - x * x * (1 / 3))
+
+
+@inlined
+def _half_angle(tangent: float) -> float:
+    return tangent / (1 + np.sqrt(1 + tangent * tangent))
+
+
+@inlined
+def _small_atan(x: float) -> float:
+    """Return the inverse tangent of a number between -1 and 1."""
+    rest = _half_angle(_half_angle(x))
+    return 4 * rest * _polynomial(rest * rest, _ATAN_SERIES)
+
+
+@inlined
+def atan(x: float) -> float:
+    """Return the inverse tangent."""
+    return 2 * _small_atan(_half_angle(np.minimum(np.maximum(x, -1e150), 1e150)))
+
+
+@inlined
+def asin(x: float) -> float:
+    """Return the inverse sine; it is NaN beyond -1 and 1."""
+    return 2 * _small_atan(x / (1 + np.sqrt((1 - x) * (1 + x))))

@@ -18,8 +18,8 @@ from ._operators import PROTECTED_BELOW
 OP, OUT, A, B = range(4)
 # The first fourteen are in the order of GPLEARN_OPERATORS.
 ADD, SUB, MUL, DIV, SQRT, LOG, ABS, NEG, INV, MAX, MIN, SIN, COS, TAN = range(14)
-LOAD, RECIPROCAL, SQUARE, CUBE, LN, EXP, TANH = range(14, 21)
-FILL, SHIFT, SCALE, ADD_SCALED = range(21, 25)  # c, A + c, c * A and A + c * B
+LOAD, RECIPROCAL, SQUARE, CUBE, LN, EXP, TANH, ASIN, ATAN = range(14, 23)
+FILL, SHIFT, SCALE, ADD_SCALED = range(23, 27)  # c, A + c, c * A and A + c * B
 
 BLOCK = 256
 STRIDE = BLOCK + 8  # keeps the registers apart in the cache's sets
@@ -179,6 +179,12 @@ def _unary(op: int, a: np.ndarray, out: np.ndarray, size: int) -> None:
     elif op == EXP:
         for i in range(size):
             out[i] = vector.exp(a[i])
+    elif op == ASIN:
+        for i in range(size):
+            out[i] = vector.asin(a[i])
+    elif op == ATAN:
+        for i in range(size):
+            out[i] = vector.atan(a[i])
     else:
         for i in range(size):
             out[i] = vector.tanh(a[i])

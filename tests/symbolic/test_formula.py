@@ -14,10 +14,11 @@ from skgen.symbolic._program import evaluate
 from skgen.symbolic.formula import _expression as expression
 from skgen.symbolic.formula._expression import Factor, Term, simplify
 from skgen.symbolic.formula._finishing import as_program, in_units
-from skgen.symbolic.formula._intervals import value_range
+from skgen.symbolic.formula._intervals import is_defined
 from skgen.symbolic.formula._screening import directions
-from skgen.symbolic.formula._tape import Recorder, with_constants
+from skgen.symbolic.formula._tape import record, run_tape, with_fitted
 from skgen.symbolic.formula._task import Task
+from skgen.symbolic.formula._tuning import Tuning
 
 from .. import literal
 
@@ -97,7 +98,7 @@ def test_pure_noise_stays_small():
     model = fitted(X, noise, generations=40, max_size=15)
     assert max(entry["size"] for entry in model.front_) <= 15
     assert model.size_ == 1
-    assert (np.diff(fitted(X, NOISY).history_["loss"])[:2] <= 0).all()
+    assert len(model.history_["loss"]) == 30  # it has run out of patience
 
 
 def test_no_pole_between_the_rows():
@@ -171,18 +172,21 @@ def values_of(formula, X=X):
     return evaluate(as_program(formula, BOX), X)
 
 
-def bounds_of(formula):
-    low, high = value_range(*Recorder(formula).tape[:2], BOX)
-    assume(max(abs(low), abs(high)) < 1e6)
-    return low, high
+def assume_tame(formula):
+    """Keep to formulas whose every inner sum is defined and moderate, and return the tape."""
+    tape = record(formula)
+    assume(is_defined(tape.code, tape.constants, BOX, 1))
+    for factor in expression.all_factors(formula):
+        if factor.kind == expression.ASIN:
+            assume(abs(values_of(factor.argument)).max() < 0.99)
+    assume(abs(values_of(formula)).max() < 1e6)
+    return tape
 
 
 @given(formulas)
 def test_simplifying_and_changing_units_keep_the_value(formula):
-    low, high = bounds_of(formula)
-    expected = values_of(formula)
-    assert (expected >= low - 1e-9).all()
-    assert (expected <= high + 1e-9).all()
+    tape, expected = assume_tame(formula), values_of(formula)
+    assert_allclose(run_tape(tape, X.T.copy()), expected, rtol=1e-8, atol=1e-9)
     simple = simplify(formula)
     assert_allclose(values_of(simple), expected, rtol=1e-8, atol=1e-9)
     assert_allclose(values_of(in_units(simple, [2.0, 1e3]), X * [2, 1e3]), expected, 1e-8, 1e-9)
@@ -190,15 +194,51 @@ def test_simplifying_and_changing_units_keep_the_value(formula):
 
 @given(formulas)
 def test_derivatives_match_differences(formula):
-    bounds_of(formula)
-    tape = Recorder(formula).tape
+    tape = assume_tame(formula)
     objective = make_objective(Rows(X, NOISY, np.ones(len(X))), 0, "squared_error", 4.0)
-    task = Task(X, objective, BOX, np.ones(2), [0, 1])
+    task = Task(X, objective, BOX, np.ones(2), [0, 1], Tuning())
     system, _ = directions(tape, task.table, 0.1, np.arange(0), np.zeros(0, dtype=bool))
     start = tape.constants[tape.fitted]
     for row, step in zip(system[:-1], 1e-7 * np.eye(len(start)), strict=True):
-        up, down = (
-            values_of(with_constants(formula, iter(c))) for c in (start + step, start - step)
-        )
+        tape.constants[tape.fitted] = start + step
+        up = values_of(with_fitted(formula, tape))
+        tape.constants[tape.fitted] = start - step
+        down = values_of(with_fitted(formula, tape))
         tolerance = 1e-6 * (1 + abs(up).max())
         assert_allclose(row[: len(X)] / np.sqrt(2), (up - down) / 2e-7, rtol=1e-4, atol=tolerance)
+
+
+@given(formulas, st.floats(0.01, 1), st.sampled_from([1, 400]))
+def test_no_root_of_a_negative_number_passes(formula, share, cells):
+    assume_tame(formula)
+    values = values_of(formula)
+    assume(np.ptp(values) > 1e-6)
+    dipping = (*formula, Term(-float(values.min() + share * np.ptp(values))))
+    tape = record((Term(1.0, (Factor(expression.GROUP, dipping, 0.5),)),))
+    assert not is_defined(tape.code, tape.constants, BOX, cells)
+
+
+def test_cutting_the_box_proves_what_one_bound_cannot():
+    x, square = (Factor(expression.COLUMN, 0),), (Factor(expression.COLUMN, 0, 2.0),)
+
+    def is_proved(constant, cells):
+        parabola = Term(constant), Term(-4.0, x), Term(1.0, square)  # its least is constant - 4
+        tape = record((Term(1.0, (Factor(expression.GROUP, parabola, -1.0),)),))
+        return is_defined(tape.code, tape.constants, BOX, cells)
+
+    assert [is_proved(4.5, 1), is_proved(4.5, 400), is_proved(3.999, 400)] == [False, True, False]
+
+
+def test_powers_of_minus_one_and_two_are_both_tried():
+    formulas = [(Term(1.0, (Factor(expression.COLUMN, 0, power),)),) for power in (-1.0, -2.0)]
+    formulas += [(Term(coefficient),) for coefficient in (-1.0, -2.0)]
+    assert len({record(formula).fingerprint() for formula in formulas}) == 4
+    assert len({expression.measure(formula).shape for formula in formulas[:2]}) == 2
+
+
+def test_a_fixed_coefficient_stays():
+    formula = Term(0.5), Term(1.0, (Factor(expression.COLUMN, 0),), fixed=True)
+    objective = make_objective(Rows(X, 3 * X[:, 0], np.ones(len(X))), 0, "squared_error", 4.0)
+    _, (intercept, slope) = Task(X, objective, BOX, np.ones(2), [0, 1], Tuning()).polish(formula)
+    assert slope == formula[1]
+    assert intercept.coefficient == pytest.approx(2 * X[:, 0].mean())

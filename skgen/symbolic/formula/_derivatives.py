@@ -6,6 +6,8 @@ from ..._core import vector_math as vector
 from ..._core.jit import lean_kernel
 from .._machine import (
     ADD_SCALED,
+    ASIN,
+    ATAN,
     COS,
     CUBE,
     EXP,
@@ -132,6 +134,12 @@ def _backpropagate(tape: Tape, size: int, registers: np.ndarray, adjoints: np.nd
         elif op == COS:
             for i in range(size):
                 to_a[i] = -adjoint[i] * vector.sin(a[i])
+        elif op == ASIN:
+            for i in range(size):
+                to_a[i] = adjoint[i] / np.sqrt(max(1 - a[i] * a[i], 1e-16))
+        elif op == ATAN:
+            for i in range(size):
+                to_a[i] = adjoint[i] / (1 + a[i] * a[i])
         else:
             for i in range(size):
                 to_a[i] = adjoint[i] * (1 - value[i] * value[i])

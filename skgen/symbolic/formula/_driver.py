@@ -10,13 +10,12 @@ import numpy as np
 from ..._core.jit import thread_map
 from ..._core.validation import Rows
 from .._program import Program
-from ._expression import Sum, needed_operators
+from ._detours import Detours
+from ._expression import NAMES, Sum, needed_operators
 from ._front import Front, Workbench
+from ._tuning import Tuning
 
-OPERATORS = ("add", "sub", "mul", "div", "pow", "sqrt", "exp", "log", "sin", "cos", "tanh")
-FIRST_SIZE = 16  # small formulas get the search's full attention at first
-FULL_SIZE_AT = 0.6  # of the budget
-GENERATIONS_AFTER_EXACT = 15  # to shorten a formula that fits to round-off
+OPERATORS = ("add", "sub", "mul", "div", "pow", "sqrt", *NAMES.values())
 
 
 class Settings(NamedTuple):
@@ -42,29 +41,41 @@ class Leader(NamedTuple):
 
 
 def find_formulas(
-    rows: Rows, settings: Settings, watch: Callable[[Leader], bool] = lambda leader: False
+    rows: Rows,
+    settings: Settings,
+    watch: Callable[[Leader], bool] = lambda leader: False,
+    tuning: Tuning = Tuning(),  # noqa: B008
 ) -> Front:
     """Search on finite rows in any units; `watch` sees each generation, and may stop the search."""
     allowed = _operator_filter(settings.function_set)
-    k = settings.k_neighbors
-    bench = Workbench(rows, k, settings.loss, settings.max_ratio, allowed, settings.seed)
-    search, max_size = bench.search, int(settings.max_size)
-    program = bench.draft(search.best.formula)
-    started, spent, n_exact = None, 0.0, 0
+    k, max_size = settings.k_neighbors, int(settings.max_size)
+    bench = Workbench(rows, k, settings.loss, settings.max_ratio, allowed, settings.seed, tuning)
+    search, detours = bench.search, Detours(bench.search, bench.y_scale)
+    # The search counts a coefficient that may turn out to be 1, and take no nodes.
+    limit, patience = (
+        max_size + 2,
+        max(tuning.patience, tuning.patience_share * settings.generations),
+    )
+    program, record = bench.draft(search.best.formula), search.best.score
+    search.open(min(tuning.small, limit))
+    started, spent, n_stalled = None, 0.0, 0
     with thread_map(settings.n_jobs) as (map_threads, _):
         for generation in range(1, settings.generations + 1):
-            share = min(1, max(generation / settings.generations, spent) / FULL_SIZE_AT)
-            size = FIRST_SIZE + int(share * max(0, max_size - FIRST_SIZE))
-            # The search counts a coefficient that may turn out to be 1, and take no nodes.
-            search.step(min(size, max_size + 2), map_threads)
+            share = min(1, max(generation / settings.generations, spent) / tuning.full_size_at)
+            size = tuning.first_size + int(share * max(0, max_size - tuning.first_size))
+            search.step(min(max(size, search.best.size), limit), map_threads)
             started = started or time.perf_counter()  # the first generation may have compiled
-            best = search.best
+            detours.take_if_due(generation, n_stalled, limit)
+            best, n_stalled = search.best, n_stalled + 1
+            if best.score < record - tuning.progress:
+                record, n_stalled = best.score, 0
             with suppress(ArithmeticError):  # a constant overflows in the caller's units
                 program = bench.draft(best.formula)
             stop = watch(Leader(program, best.loss * bench.loss_unit, best.size))
-            n_exact += search.is_exact
             spent = (time.perf_counter() - started) / (settings.max_time or np.inf)
-            if stop or spent >= 1 or n_exact > GENERATIONS_AFTER_EXACT:
+            is_law = search.is_exact and best.size <= tuning.small
+            is_done = n_stalled >= (tuning.patience_when_exact if is_law else patience)
+            if stop or spent >= 1 or is_done:
                 break
         return bench.finish(max_size, map_threads)
 

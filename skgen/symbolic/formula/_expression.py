@@ -1,16 +1,17 @@
 """The form in which the search holds a formula, and its algebra.
 
 A formula is a sum of terms, a term is a coefficient times factors, and a factor is a power of a
-column, of a sum, or of a function of a sum. Every ``float`` coefficient is fitted, and so is every
-power outside `SIMPLE_POWERS`; a coefficient of another type is fixed.
+column, of a sum, or of a function of a sum. A coefficient is fitted unless it is marked as fixed,
+and so is every power outside `SIMPLE_POWERS`.
 """
 
 import math
 from collections.abc import Callable, Iterator
 from functools import lru_cache
+from operator import itemgetter
 from typing import Any, NamedTuple
 
-COLUMN, GROUP, EXP, LOG, SIN, COS, TANH = range(7)
+COLUMN, GROUP, EXP, LOG, SIN, COS, TANH, ASIN, ATAN = range(9)
 FUNCTIONS: dict[int, Callable[[float], float]] = {
     GROUP: float,
     EXP: math.exp,
@@ -18,8 +19,10 @@ FUNCTIONS: dict[int, Callable[[float], float]] = {
     SIN: math.sin,
     COS: math.cos,
     TANH: math.tanh,
+    ASIN: math.asin,
+    ATAN: math.atan,
 }
-NAMES = {EXP: "exp", LOG: "log", SIN: "sin", COS: "cos", TANH: "tanh"}
+NAMES = {EXP: "exp", LOG: "log", SIN: "sin", COS: "cos", TANH: "tanh", ASIN: "asin", ATAN: "atan"}
 SIMPLE_POWERS = frozenset(sign * p for sign in (1, -1) for p in (0.5, 1.0, 1.5, 2.0, 3.0, 4.0))
 
 
@@ -37,8 +40,9 @@ Product = tuple[Factor, ...]
 class Term(NamedTuple):
     """A coefficient times factors; without factors it is a constant."""
 
-    coefficient: Any
+    coefficient: float
     factors: Product = ()
+    fixed: bool = False  # only a finished formula has fixed coefficients
 
 
 Sum = tuple[Term, ...]
@@ -83,7 +87,7 @@ def with_sum(formula: Sum, path: Path, new: Sum) -> Sum:
     """Replace the sum at `path`."""
     if not path:
         return new
-    coefficient, factors = formula[path[0]]
+    coefficient, factors, _ = formula[path[0]]
     kind, argument, power = factors[path[1]]
     factor = Factor(kind, with_sum(argument, path[2:], new), power)
     return spliced(formula, path[0], Term(coefficient, spliced(factors, path[1], factor)))
@@ -91,7 +95,7 @@ def with_sum(formula: Sum, path: Path, new: Sum) -> Sum:
 
 def scaled(formula: Sum, by: float) -> Sum:
     """Multiply a sum by a number."""
-    return tuple([Term(coefficient * by, factors) for coefficient, factors in formula])
+    return tuple([Term(coefficient * by, factors) for coefficient, factors, _ in formula])
 
 
 def raised(factors: Product, by: float) -> Product:
@@ -99,36 +103,40 @@ def raised(factors: Product, by: float) -> Product:
     return tuple([Factor(kind, argument, power * by) for kind, argument, power in factors])
 
 
+class _Simplified(Term):
+    """A term that `simplify` has made, and need not visit again; a child shares most of them."""
+
+    __slots__ = ()
+
+
 def simplify(formula: Sum) -> Sum:
     """Fold constants, flatten groups, and gather like terms and like factors.
 
     Raises ArithmeticError or ValueError where a folded constant has no value.
     """
-    gathered: dict[Product, float] = {}
+    gathered: dict[Product, Term] = {}
     for term in formula:
-        term = _simplify_term(*term)
-        parts: Sum = (term,)
-        if len(term.factors) == 1 and term.factors[0][::2] == (GROUP, 1):
-            parts = scaled(term.factors[0].argument, term.coefficient)
-        for coefficient, factors in parts:
-            gathered[factors] = gathered.get(factors, 0) + coefficient
-    return tuple([Term(gathered[factors], factors) for factors in sorted(gathered)]) or (Term(0.0),)
+        for part in (term,) if type(term) is _Simplified else _simplify_term(term[0], term[1]):
+            n_before = len(gathered)
+            like = gathered.setdefault(part[1], part)
+            if len(gathered) == n_before:
+                gathered[part[1]] = _Simplified(like[0] + part[0], part[1])
+    return tuple(sorted(gathered.values(), key=itemgetter(1))) or (Term(0.0),)
 
 
-@lru_cache(maxsize=256)  # a child shares most terms with its parent
-def _simplify_term(coefficient: float, factors: Product) -> Term:
+def _simplify_term(coefficient: float, factors: Product) -> Sum:
     powers: dict[tuple[int, Any], float] = {}
     exponent: Sum = ()
     pending = list(factors)
     while pending:
         kind, argument, power = pending.pop()
         if kind == EXP:
-            exponent += scaled(argument, power)
+            exponent += argument if power == 1 else scaled(argument, power)
             continue
         if kind != COLUMN:
             argument = simplify(argument)
             if len(argument) == 1:
-                inner, inner_factors = argument[0]
+                inner, inner_factors, _ = argument[0]
                 if kind == GROUP or not inner_factors:
                     coefficient *= math.pow(FUNCTIONS[kind](inner), power)
                     pending += raised(inner_factors, power)
@@ -148,7 +156,9 @@ def _simplify_term(coefficient: float, factors: Product) -> Term:
         else:
             coefficient *= math.exp(exponent[0].coefficient)
     result = [Factor(kind, argument, power) for (kind, argument), power in powers.items() if power]
-    return Term(coefficient, tuple(sorted(result)))
+    if len(result) == 1 and result[0][::2] == (GROUP, 1):
+        return tuple([_Simplified(coefficient * c, f) for c, f, _ in result[0].argument])
+    return (_Simplified(coefficient, tuple(sorted(result))),)
 
 
 class Measures(NamedTuple):
@@ -165,7 +175,7 @@ class Measures(NamedTuple):
 def measure(formula: Sum) -> Measures:
     """Count a formula's parts."""
     size, constants, columns, functions, shape = -1, len(formula), 0, 0, 0
-    for _, factors in formula:
+    for _, factors, _ in formula:
         size += 2
         term_shape = 1
         for kind, argument, power in factors:
@@ -183,6 +193,7 @@ def measure(formula: Sum) -> Measures:
             size += 0 if abs(power) == 1 else 1 if abs(power) == 0.5 else 2
             simple = power in SIMPLE_POWERS
             constants += not simple
+            # The powers are shifted, because -1.0 and -2.0 have the same hash.
             term_shape += hash((kind, inner_shape, power + 8 if simple else 0))
         shape += hash((term_shape,))
     return Measures(size, constants, columns, functions, shape)

@@ -1,12 +1,15 @@
 """Random building blocks, and the pool of them that each formula is screened against."""
 
 import math
+from collections.abc import Mapping
+from contextlib import suppress
 from random import Random
 
 import numpy as np
 
 from .._machine import aligned
 from ._expression import (
+    ATAN,
     COLUMN,
     COS,
     EXP,
@@ -24,32 +27,34 @@ from ._expression import (
     simplify,
     sums,
 )
-from ._task import Task, evaluate_formula
+from ._intervals import MAX_SWING
+from ._screening import strongest_wave
+from ._task import Task
+from ._tuning import Tuning
 
-RANDOM_FEATURES = 160
-NEW_FEATURES = 48  # in each generation
-MAX_COLUMNS = 96  # of a wider table, each generation screens a sample
-_FAMILIES = {
-    "monomial": 22,
-    "log of a monomial": 3,
-    "exp of a monomial": 5,
-    "angle": 12,
-    "difference": 4,
-    "fast wave": 14,
-    "slow wave": 6,
-    "step": 10,
-    "growth": 6,
-    "bump": 6,
-    "saturation": 12,
-}
+PERIODOGRAM_ROWS = 512
+
+
+def draw(rng: Random, shares: Mapping[str, float]) -> str:
+    """Draw a name in proportion to its share."""
+    return rng.choices(list(shares), list(shares.values()))[0]
+
+
+def typical_size(X: np.ndarray) -> np.ndarray:
+    """Return each column's geometric mean if it is positive, and its mean magnitude if not."""
+    size = abs(X).mean(axis=0)
+    positive = X.min(axis=0) > 0
+    size[positive] = np.exp(np.log(X[:, positive]).mean(axis=0))
+    return np.where(size > 0, size, 1.0)
 
 
 class Columns:
     """What is known of the scaled columns, and random expressions that suit them."""
 
-    def __init__(self, X: np.ndarray, unit: np.ndarray, usable: list[int]) -> None:
+    def __init__(self, X: np.ndarray, unit: np.ndarray, usable: list[int], tuning: Tuning) -> None:
+        self.tuning = tuning
         self.X, self.unit = X, unit.tolist()  # a column times its unit is the caller's
-        self.mean, self.spread = X.mean(axis=0).tolist(), X.std(axis=0).tolist()
+        self.spread = X.std(axis=0).tolist()
         self.low, self.high = X.min(axis=0).tolist(), X.max(axis=0).tolist()
         self.varying = [j for j in usable if self.high[j] > self.low[j]]
         self.positive = [j for j in self.varying if self.low[j] > 0]
@@ -70,14 +75,29 @@ class Columns:
         """Return the term that is a monomial of the caller's columns, with no other number."""
         return Term(math.prod(self.unit[j] ** power for _, j, power in factors), factors)
 
-    def ridge(self, rng: Random, steepness: float, most: int = 1) -> Sum:
-        """Draw a linear function that is 0 at one of the rows, in standard deviations."""
-        row, offset, terms = self.X[rng.randrange(len(self.X))], 0.0, []
+    def ridge(self, rng: Random, family: str, most: int = 1, row: int | None = None) -> Sum:
+        """Draw a linear function that is 0 at one of the rows, and as steep as its family wants."""
+        cells = self.X[rng.randrange(len(self.X)) if row is None else row]
+        steepness, offset, terms = self._steepness(rng, family), 0.0, []
         for j in self.pick(rng, most):
             slope = steepness * rng.choice((-1, 1)) * rng.uniform(0.5, 1.5) / self.spread[j]
-            offset -= slope * float(row[j])
+            offset -= slope * float(cells[j])
             terms.append(Term(slope, (Factor(COLUMN, j),)))
         return (Term(offset), *terms)
+
+    def peak(self, rng: Random, row: int | None = None) -> Factor:
+        """Draw a Gaussian of one column."""
+        return Factor(EXP, (Term(-1.0, (Factor(GROUP, self.ridge(rng, "peak", 1, row), 2.0),)),))
+
+    def cycle(self, rng: Random, residuals: np.ndarray) -> Factor:
+        """Find the wave in a random column that the residuals have most of."""
+        j, step = rng.choice(self.varying), -(-len(self.X) // PERIODOGRAM_ROWS)
+        rows = np.array(rng.sample(range(len(self.X)), len(self.X) // step))
+        x = self.X[rows, j] - self.low[j]
+        # A wave that is faster than the values are dense is the alias of a slower one.
+        swings = np.arange(rng.uniform(2, 4), max(5, min(MAX_SWING, math.pi * len(set(x)))), 2.0)
+        speed, phase = strongest_wave(x, residuals[rows], swings / (self.high[j] - self.low[j]))
+        return Factor(COS, (Term(phase - speed * self.low[j]), Term(speed, (Factor(COLUMN, j),))))
 
     def difference(self, rng: Random) -> Sum:
         """Draw the difference or sum of two of the caller's columns."""
@@ -86,77 +106,88 @@ class Columns:
 
     def feature(self, rng: Random) -> Product:
         """Draw a nonlinear function of a few columns."""
-        (family,) = rng.choices(list(_FAMILIES), list(_FAMILIES.values()))
-        if family == "monomial":
-            return self.monomial(rng)
-        return (self._factor(family, rng),)
+        family = draw(rng, self.tuning.families)
+        return self.monomial(rng) if family == "monomial" else (self._factor(family, rng),)
+
+    def _steepness(self, rng: Random, family: str) -> float:
+        return math.exp(rng.uniform(*self.tuning.steepness[family]))
 
     def _factor(self, family: str, rng: Random) -> Factor:
-        wave = rng.choice((SIN, COS))
+        wave, turns = rng.choice((SIN, COS)), rng.choice((1.0, 1.0, 2.0, 0.5))
         match family:
             case "log of a monomial":
                 return Factor(LOG, (Term(1.0, self.monomial(rng, 3)),))
             case "exp of a monomial":
                 return Factor(EXP, (Term(rng.gauss(-0.5, 1), self.monomial(rng, 3)),))
             case "angle":
-                simple = (self.in_units(self.monomial(rng, 2)),)
-                angle = self.difference(rng) if rng.random() < 0.25 else simple
-                return Factor(wave, scaled(angle, rng.choice((1.0, 1.0, 2.0, 0.5))))
+                return Factor(wave, scaled((self.in_units(self.monomial(rng, 2)),), turns))
+            case "angle between columns":
+                return Factor(wave, scaled(self.difference(rng), turns))
             case "difference":
                 return Factor(GROUP, self.difference(rng), rng.choice((2.0, 2.0, -1.0, 1.0)))
             case "fast wave":
-                return Factor(wave, self.ridge(rng, math.exp(rng.uniform(0, 3.5))))
+                return Factor(wave, self.ridge(rng, family))
             case "slow wave":
-                return Factor(wave, self.ridge(rng, math.exp(rng.uniform(0, 1)), 2))
+                return Factor(wave, self.ridge(rng, family, 2))
             case "step":
-                return Factor(TANH, self.ridge(rng, math.exp(rng.uniform(0, 2)), 2))
+                return Factor(TANH, self.ridge(rng, family, 2))
+            case "arc":
+                return Factor(ATAN, self.ridge(rng, family))
             case "growth":
-                return Factor(EXP, self.ridge(rng, math.exp(rng.gauss(0.3, 1.2)), 2))
+                return Factor(EXP, self.ridge(rng, family, 2))
             case "bump":
-                square = Factor(GROUP, self.ridge(rng, math.exp(rng.uniform(0, 1.5))), 2.0)
+                square = Factor(GROUP, self.ridge(rng, family), 2.0)
                 return Factor(GROUP, (Term(1.0), Term(1.0, (square,))), -1.0)
+            case "peak":
+                return self.peak(rng)
         j = rng.choice(self.varying)
-        shift = self.spread[j] * math.exp(rng.uniform(-3, 1)) - self.low[j]
+        shift = self.spread[j] / self._steepness(rng, family) - self.low[j]
         shifted = Term(shift), Term(1.0, (Factor(COLUMN, j),))
-        return Factor(LOG, shifted) if rng.random() < 0.5 else Factor(GROUP, shifted, -1.0)
+        return Factor(LOG, shifted) if rng.getrandbits(1) else Factor(GROUP, shifted, -1.0)
 
 
 class Pool:
     """Features with their standardized values: 1, columns, their logarithms, and random ones."""
 
     def __init__(self, task: Task, columns: Columns) -> None:
-        self._task, self._columns = task, columns
+        self._task, self._columns, self._tuning = task, columns, task.tuning
         self._plain = [(Factor(COLUMN, j),) for j in columns.varying] + [
             (Factor(LOG, (Term(1.0, (Factor(COLUMN, j),)),)),) for j in columns.positive
         ]
-        self.n_plain = 1 + min(len(self._plain), MAX_COLUMNS)
-        size = self.n_plain + RANDOM_FEATURES
+        self.n_plain = 1 + min(len(self._plain), task.tuning.max_columns)
+        size = self.n_plain + task.tuning.random_features
         self.features: list[Product] = [()] * size
         self.values = aligned(size, task.table.columns.shape[1])
         self.values[:] = 0
         self.offsets, self.sizes = np.ones(size), np.ones(size)
         self._next = 0
 
-    def refresh(self, rng: Random, formulas: list[Sum]) -> None:
-        """Replace the oldest random features, some by pieces of good formulas."""
-        if not self._next or len(self._plain) > MAX_COLUMNS:
+    def refresh(self, rng: Random, formulas: list[Sum], residuals: np.ndarray) -> None:
+        """Replace the oldest features by random ones, pieces of good formulas, a wave and peaks."""
+        columns, tuning = self._columns, self._tuning
+        if not self._next or len(self._plain) > tuning.max_columns:
             for slot, plain in enumerate(rng.sample(self._plain, self.n_plain - 1), start=1):
                 self._store(slot, plain)
-        for _ in range(NEW_FEATURES if self._next else RANDOM_FEATURES):
-            try:
-                feature = self._columns.feature(rng)
-                if rng.random() < 0.35:
-                    feature = _piece(rng, rng.choice(formulas)) or feature
-                if rng.random() < 0.15:
-                    feature += self._columns.monomial(rng, 2)
-                feature = simplify((Term(1.0, feature),))[-1].factors
-            except (ArithmeticError, ValueError):
-                continue
-            self._next += self._store(self.n_plain + self._next % RANDOM_FEATURES, feature)
+        for _ in range(tuning.new_features if self._next else tuning.random_features):
+            with suppress(ArithmeticError, ValueError):
+                is_piece = rng.random() < tuning.piece_share
+                piece = _piece(rng, rng.choice(formulas), tuning) if is_piece else ()
+                feature = piece or columns.feature(rng)
+                if rng.random() < tuning.product_share:
+                    feature += columns.monomial(rng, 2)
+                self._add(feature)
+        self._add((columns.cycle(rng, residuals),))
+        total = np.cumsum(residuals**2)
+        for _ in range(tuning.guided_peaks):
+            self._add((columns.peak(rng, int(np.searchsorted(total, rng.random() * total[-1]))),))
+
+    def _add(self, feature: Product) -> None:
+        slot = self.n_plain + self._next % self._tuning.random_features
+        self._next += self._store(slot, simplify((Term(1.0, feature),))[-1].factors)
 
     def _store(self, slot: int, feature: Product) -> bool:
         formula = (Term(1.0, feature),)
-        values = evaluate_formula(formula, self._task.table.columns, self._task.box)
+        values = self._task.values(formula)
         if values is None:
             return False
         mean = values.sum() / len(values)
@@ -170,16 +201,17 @@ class Pool:
         return True
 
 
-def _piece(rng: Random, formula: Sum) -> Product:
-    """Draw a term's product, one factor, or an inner sum."""
+def _piece(rng: Random, formula: Sum, tuning: Tuning) -> Product:
+    """Draw a term's product, a part of it, or an inner sum."""
     path, inner = rng.choice(list(sums(formula)))
-    factors, choice = rng.choice(inner).factors, rng.random()
-    if path and choice < 0.2:
-        return (Factor(GROUP, inner, rng.choice((2.0, -1.0, 0.5))),)
-    if choice < 0.6:
-        part = tuple(factor for factor in factors if rng.random() < 0.7)
-        if choice < 0.4:
-            return part
-        argument = Term(rng.gauss(-0.5, 1), raised(part, rng.choice((1.0, 1.0, -1.0))))
-        return (Factor(rng.choice((EXP, EXP, LOG, SIN, TANH)), (argument,)),)
-    return factors
+    factors = rng.choice(inner).factors
+    part = tuple(factor for factor in factors if rng.random() < tuning.piece_factor_share)
+    match draw(rng, tuning.pieces):
+        case "sum" if path:
+            return (Factor(GROUP, inner, rng.choice((2.0, -1.0, 0.5))),)
+        case "function of a part":
+            argument = Term(rng.gauss(-0.5, 1), raised(part, rng.choice((1.0, 1.0, -1.0))))
+            return (Factor(rng.choice((EXP, EXP, LOG, SIN, TANH)), (argument,)),)
+        case "term":
+            return factors
+    return part

@@ -6,6 +6,8 @@ import numpy as np
 
 from .._program import Program
 from ._expression import (
+    ASIN,
+    ATAN,
     COLUMN,
     COS,
     EXP,
@@ -18,18 +20,21 @@ from ._expression import (
     Sum,
     Term,
     scaled,
+    used_columns,
 )
-from ._intervals import value_range
-from ._tape import Recorder
+from ._intervals import is_defined
+from ._tape import record
 
 MAX_FOLDED_EXPONENT = 100
-_NAMES = NAMES | {LOG: "ln"}  # in a program, "log" is gplearn's protected one
+CELLS = 100
+# In a program, "log" is gplearn's protected one.
+_NAMES = NAMES | {LOG: "ln", ASIN: "arcsin", ATAN: "arctan"}
 
 
 def in_units(formula: Sum, unit: list[float]) -> Sum:
     """Rewrite a formula of ``column / unit`` as one of the columns, without needless constants."""
     terms = []
-    for coefficient, factors in formula:
+    for coefficient, factors, _ in formula:
         new = []
         for kind, argument, power in factors:
             if kind == COLUMN:
@@ -55,13 +60,13 @@ def _normal_form(kind: int, argument: Sum, power: float) -> tuple[float, Sum]:
             key=lambda term: (any(f.power > 0 for f in term.factors), term.coefficient > 0),
         )
         by = lead.coefficient if power.is_integer() else abs(lead.coefficient)
-        one = 1 if lead.coefficient / by > 0 else -1
+        one = Term(math.copysign(1, lead.coefficient / by), lead.factors, fixed=True)
         return by, tuple(
-            Term(one if term is lead else term.coefficient / by, term.factors) for term in argument
+            one if term is lead else Term(term.coefficient / by, term.factors) for term in argument
         )
     sign = 1.0
     if (
-        kind in (SIN, COS, TANH)
+        kind in (SIN, COS, TANH, ASIN, ATAN)
         and varying[0].coefficient < 0
         and (power.is_integer() or kind == COS)
     ):
@@ -69,37 +74,56 @@ def _normal_form(kind: int, argument: Sum, power: float) -> tuple[float, Sum]:
     return sign, ((Term(constant), *varying) if len(varying) < len(argument) else varying)
 
 
-def with_unit_coefficients(formula: Sum, reach: float) -> Sum:
-    """Fix at 1 or -1 each coefficient that is within `reach` of it."""
-    return tuple(
-        Term(
-            round(coefficient) if abs(abs(coefficient) - 1) < reach else coefficient,
-            tuple(
-                Factor(
-                    kind,
-                    argument if kind == COLUMN else with_unit_coefficients(argument, reach),
-                    power,
-                )
-                for kind, argument, power in factors
-            ),
+def with_unit_coefficients(formula: Sum, reach: float, outermost: bool = True) -> Sum:
+    """Fix at 1 or -1 each coefficient that is within `reach` of it, but not the intercept."""
+    terms = []
+    for coefficient, factors, _ in formula:
+        fixed = abs(abs(coefficient) - 1) < reach and bool(factors or not outermost)
+        new = tuple(
+            factor
+            if factor.kind == COLUMN
+            else factor._replace(argument=with_unit_coefficients(factor.argument, reach, False))
+            for factor in factors
         )
-        for coefficient, factors in formula
-    )
+        terms.append(Term(math.copysign(1, coefficient) if fixed else coefficient, new, fixed))
+    return tuple(terms)
 
 
-def as_program(formula: Sum, box: np.ndarray) -> Program:
-    """Write a sum in prefix order. A root or logarithm gets ``abs`` unless it is safe on `box`."""
+def as_program(formula: Sum, box: np.ndarray | None) -> Program:
+    """Write a sum in prefix order, with the guards that keep it defined on `box`, if there is one.
+
+    A root or logarithm gets ``abs``, and the argument of an inverse sine gets ``min`` and ``max``.
+    """
     # A positive term goes first, so that no minus sign stands alone.
     first, *others = sorted(formula, key=lambda term: term.coefficient < 0)
     program = _term(first, box)
-    for coefficient, factors in others:
+    for coefficient, factors, _ in others:
         term = _term(Term(abs(coefficient), factors), box)
         program = ["sub" if coefficient < 0 else "add", *program, *term]
     return program
 
 
-def _term(term: Term, box: np.ndarray) -> Program:
-    coefficient, factors = term
+def with_floors(
+    program: Program, formula: Sum, box: np.ndarray, floors: dict[int, float]
+) -> Program:
+    """Hold a column of a formula's program above its floor, if a 0 in it would meet a pole."""
+    if not floors:
+        return program
+    tape, guards = record(formula), {}
+    for j in floors.keys() & used_columns(formula):
+        wider = box.copy()
+        wider[j, 0] = -floors[j] / 2
+        if not is_defined(tape.code, tape.constants, wider, CELLS):
+            guards[j] = ["max", j, float(floors[j])]
+    return [
+        part
+        for token in program
+        for part in (guards.get(token, [token]) if isinstance(token, int) else [token])
+    ]
+
+
+def _term(term: Term, box: np.ndarray | None) -> Program:
+    coefficient, factors, _ = term
     above = [_factor(factor, box) for factor in factors if factor.power > 0]
     below = [_factor(factor, box) for factor in factors if factor.power < 0]
     if coefficient != 1 or not above:
@@ -110,20 +134,26 @@ def _term(term: Term, box: np.ndarray) -> Program:
     return ["quotient", *top, *bottom] if below else top
 
 
-def _factor(factor: Factor, box: np.ndarray) -> Program:
+def _factor(factor: Factor, box: np.ndarray | None) -> Program:
     kind, argument, power = factor
     program: Program = [argument] if kind == COLUMN else as_program(argument, box)
     if kind == LOG and _may_be_negative(argument, box):
         program = ["abs", *program]
+    if kind == ASIN:
+        for guard, end in ("min", 1.0), ("max", -1.0):
+            if _may_be_negative((Term(1.0), *scaled(argument, -end)), box):
+                program = [guard, *program, end]
     if kind in _NAMES:
         program = [_NAMES[kind], *program]
-    if not power.is_integer() and _may_be_negative((Term(1, (Factor(kind, argument),)),), box):
+    if not power.is_integer() and _may_be_negative((Term(1.0, (Factor(kind, argument),)),), box):
         program = ["abs", *program]
     if abs(power) == 1:
         return program
     return ["root", *program] if abs(power) == 0.5 else ["power", *program, abs(power)]
 
 
-def _may_be_negative(formula: Sum, box: np.ndarray) -> bool:
-    code, constants, _ = Recorder(formula).tape
-    return not value_range(code, constants, box)[0] >= 0
+def _may_be_negative(formula: Sum, box: np.ndarray | None) -> bool:
+    if box is None:
+        return False
+    code, constants, _ = record((Term(1.0, (Factor(GROUP, formula, 0.5),)),))
+    return not is_defined(code, constants, box, CELLS)

@@ -4,9 +4,11 @@ import math
 
 import numpy as np
 
-from ..._core.jit import kernel
+from ..._core.jit import kernel, lean_kernel
 from .._machine import (
     ADD_SCALED,
+    ASIN,
+    ATAN,
     COS,
     CUBE,
     EXP,
@@ -27,6 +29,8 @@ from .._machine import (
 
 HUGE = 1e150
 MAX_SWING = 400  # radians; a faster wave is only a source of random numbers
+MAX_CUTS = 16  # that make one cell of a box
+TAIL, REACH = 2, 4  # standard deviations: where a thin tail starts, and how far new rows go
 
 
 def data_box(X: np.ndarray, stretch: float = 1.0, rank: int = 2) -> np.ndarray:
@@ -43,7 +47,18 @@ def data_box(X: np.ndarray, stretch: float = 1.0, rank: int = 2) -> np.ndarray:
     return np.column_stack([lower, np.where(high <= 0, np.minimum(higher, high / 2), higher)])
 
 
-@kernel
+def may_reach_zero(column: np.ndarray) -> bool:
+    """Tell whether a positive column is so by chance: it holds small counts, or a bell's tail."""
+    if column.min() <= 0:
+        return False
+    values = column / column.max()
+    mean, deviation = values.mean(), values.std()
+    are_counts = (column % 1 == 0).all() and len(np.unique(column)) < len(column) / 2
+    tail = 1 - mean if are_counts else mean - values.min()
+    return bool(mean < REACH * deviation and tail > TAIL * deviation)
+
+
+@lean_kernel
 def _sine(low: float, high: float) -> tuple[float, float]:
     if high - low > MAX_SWING:
         return np.nan, np.nan
@@ -54,10 +69,9 @@ def _sine(low: float, high: float) -> tuple[float, float]:
     return -1.0 if has_trough else min(ends), 1.0 if has_crest else max(ends)
 
 
-@kernel
-def value_range(code: np.ndarray, constants: np.ndarray, box: np.ndarray) -> tuple[float, float]:
-    """Bound a tape's value on a box; both bounds are NaN if it may be undefined anywhere in it."""
-    bounds = np.zeros((len(code), 2))
+@lean_kernel
+def _bound(code: np.ndarray, constants: np.ndarray, box: np.ndarray, bounds: np.ndarray) -> int:
+    """Bound each register on a box; return the first that may be undefined there, or else -1."""
     for step in range(len(code)):
         op, c = code[step, OP], constants[step]
         source = box if op == LOAD else bounds
@@ -90,9 +104,66 @@ def value_range(code: np.ndarray, constants: np.ndarray, box: np.ndarray) -> tup
             low, high = _sine(low, high)
         elif op == COS:
             low, high = _sine(low + math.pi / 2, high + math.pi / 2)
+        elif op == ASIN:  # it has no pole, and a finished formula keeps it within its domain
+            low, high = np.arcsin(max(low, -1.0)), np.arcsin(min(high, 1.0))
+        elif op == ATAN:
+            low, high = np.arctan(low), np.arctan(high)
         elif op != LOAD:
             low, high = np.tanh(low), np.tanh(high)
         if not -HUGE < low <= high < HUGE:
-            return np.nan, np.nan
+            return step
         bounds[step, 0], bounds[step, 1] = low, high
-    return bounds[-1, 0], bounds[-1, 1]
+    return -1
+
+
+@lean_kernel
+def _column_to_cut(code: np.ndarray, failed: int, cell: np.ndarray, box: np.ndarray) -> int:
+    """Return the widest column that an instruction depends on twice, or -1 if there is none."""
+    if code[failed, OP] == SIN or code[failed, OP] == COS:  # too fast a wave stays so
+        return -1
+    first, widest, width = failed, -1, 0.0
+    while code[first, OP] != LOAD and code[first, OP] != FILL:
+        first = code[first, A]
+    for step in range(first, failed):
+        j = code[step, A]
+        for later in range(step + 1, failed if code[step, OP] == LOAD else 0):
+            if code[later, OP] == LOAD and code[later, A] == j:
+                share = (cell[j, 1] - cell[j, 0]) / (box[j, 1] - box[j, 0])
+                if share > width:
+                    widest, width = j, share
+    return widest
+
+
+@kernel
+def is_defined(code: np.ndarray, constants: np.ndarray, box: np.ndarray, cells: int) -> bool:
+    """Prove that a tape has no pole in a box, by bounding it on at most this many `cells`.
+
+    Bounds are too wide where a column is read twice, as in ``x**2 - x + 1``. Halving the box along
+    that column narrows them.
+    """
+    bounds, depth = np.zeros((len(code), 2)), 0
+    failed = _bound(code, constants, box, bounds)
+    if failed < 0 or cells == 1:
+        return failed < 0
+    # For each cut on the way to `cell`: its column, the range before it, and the half we are in.
+    cell, cut, before = box.copy(), np.empty(MAX_CUTS, np.int64), np.empty((MAX_CUTS, 2))
+    upper = np.zeros(MAX_CUTS, np.bool_)
+    for _ in range(cells):
+        if failed >= 0:
+            j = _column_to_cut(code, failed, cell, box)
+            if j < 0 or depth == MAX_CUTS:
+                return False
+            cut[depth], upper[depth] = j, False
+            before[depth, 0], before[depth, 1] = cell[j, 0], cell[j, 1]
+            cell[j, 1] = (cell[j, 0] + cell[j, 1]) / 2
+            depth += 1
+        else:
+            while depth and upper[depth - 1]:
+                depth -= 1
+                cell[cut[depth], 0] = before[depth, 0]
+            if not depth:
+                return True
+            j, upper[depth - 1] = cut[depth - 1], True
+            cell[j, 0], cell[j, 1] = cell[j, 1], before[depth - 1, 1]
+        failed = _bound(code, constants, cell, bounds)
+    return False

@@ -1,5 +1,7 @@
 """Levenberg-Marquardt steps on a formula's constants, under the corrected loss."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..._core.jit import kernel
@@ -7,6 +9,7 @@ from .._machine import (
     ADD_SCALED,
     BLOCK,
     EXP,
+    FILL,
     MUL,
     OP,
     SCALE,
@@ -21,18 +24,28 @@ from .._machine import (
 )
 from ._algebra import add_products, least_squares
 from ._derivatives import linearize
-from ._intervals import value_range
+from ._intervals import is_defined
 from ._tape import Tape
 
 ATTEMPTS = 4
 HALVINGS = 5
-HOPE = 4  # a fit goes on while this many steps like its last one would reach the goal
+
+
+class Descent(NamedTuple):
+    """How hard a fit tries."""
+
+    smoothing: float  # the width of the rounded kink, in typical residuals
+    max_steps: int
+    tolerance: float  # the share of the loss that a step must gain
+    hope: float  # the fit goes on while this many steps like its last one would reach the goal
+    floor: float  # the loss at which it is done
+    thorough: bool  # whether a failed step gets a second chance
 
 
 @kernel
-def mean_loss(tape: Tape, table: Table, box: np.ndarray) -> float:
+def mean_loss(tape: Tape, table: Table, box: np.ndarray, cells: int) -> float:
     """Return the loss, which is infinite for a formula that may have a pole in the box."""
-    if np.isnan(value_range(tape.code, tape.constants, box)[0]):
+    if not is_defined(tape.code, tape.constants, box, cells):
         return np.inf
     registers = aligned(len(tape.code), STRIDE)
     total, n = 0.0, table.columns.shape[1]
@@ -82,6 +95,7 @@ def _try_step(
     tape: Tape,
     table: Table,
     box: np.ndarray,
+    cells: int,
     start: np.ndarray,
     step: np.ndarray,
     curved: np.ndarray,
@@ -93,44 +107,60 @@ def _try_step(
             by_factor = j < len(curved) and curved[j] and start[j] != 0
             new = start[j] * np.exp(move / start[j]) if by_factor else start[j] + move
             tape.constants[tape.fitted[j]] = new
-        loss = mean_loss(tape, table, box)
+        loss = mean_loss(tape, table, box, cells)
         if loss < np.inf:
             break
     return loss
 
 
 @kernel
-def fit_constants(
-    tape: Tape,
-    table: Table,
-    box: np.ndarray,
-    smoothing: float,
-    max_steps: int,
-    tolerance: float,
-    goal: float,
-    floor: float,
-) -> tuple[float, np.ndarray]:
-    """Improve ``tape.constants`` in place, until a step gains less than the share `tolerance`.
+def _rescale_terms(tape: Tape, table: Table, box: np.ndarray, cells: int, width: float) -> float:
+    """Fit the coefficients of the outermost sum alone, and return the loss.
 
-    `smoothing` is the width of the rounded kink, in typical residuals. The fit is given up when
-    it will not reach the loss `goal`, and is done at the loss `floor`. Returns the loss, and how
-    far a unit change of each constant moves the predictions, in typical residuals.
+    Like terms, such as two decays, leave a narrow and bent valley. This returns to its floor.
     """
-    loss, damping = mean_loss(tape, table, box), 1e-5
+    outer, step = np.zeros(len(tape.code), np.bool_), len(tape.code) - 1
+    outer[step] = True
+    while tape.code[step, OP] != SCALE and tape.code[step, OP] != FILL:
+        step = tape.code[step, A]
+        outer[step] = True
+    gram, here = _normal_equations(tape, table, width), np.empty(len(tape.fitted))
+    for j, step in enumerate(tape.fitted):
+        here[j] = tape.constants[step]
+        if not outer[step]:
+            gram[j, j] = 0  # its pivot becomes infinite, and its step 0
+    return _try_step(tape, table, box, cells, here, least_squares(gram, 1e-12), outer[:0])
+
+
+@kernel
+def fit_constants(
+    tape: Tape, table: Table, box: np.ndarray, descent: Descent, cells: int, goal: float
+) -> tuple[float, np.ndarray]:
+    """Improve ``tape.constants`` in place, and give up when the loss will not reach `goal`.
+
+    The box is cut into `cells` only for a formula that needs it from the start. Returns the loss,
+    and how far a unit change of each constant moves the predictions, in typical residuals.
+    """
+    if is_defined(tape.code, tape.constants, box, min(cells, 1)):
+        cells = min(cells, 1)
+    loss, damping, floor = mean_loss(tape, table, box, cells), 1e-5, descent.floor
     n_fitted = len(tape.fitted)
     effect, before = np.zeros(n_fitted), np.empty(n_fitted)
     curved = _scales_an_exponential(tape)
-    for step_number in range(max_steps if loss < np.inf else 0):
-        gram = _normal_equations(tape, table, smoothing * typical_residual(table, loss + floor))
+    for step_number in range(descent.max_steps if loss < np.inf else 0):
+        width = descent.smoothing * typical_residual(table, loss + floor)
+        gram = _normal_equations(tape, table, width)
         for j in range(n_fitted):
             before[j] = tape.constants[tape.fitted[j]]
             effect[j] = np.sqrt(gram[j, j] / (table.n_rows * (loss + floor)))
         gain = 0.0
         for _ in range(ATTEMPTS):
             step = least_squares(gram, damping)
-            trial = _try_step(tape, table, box, before, step, curved[:0])
+            trial = _try_step(tape, table, box, cells, before, step, curved[:0])
             if not trial < loss and curved.any():
-                trial = _try_step(tape, table, box, before, step, curved)
+                trial = _try_step(tape, table, box, cells, before, step, curved)
+            if descent.thorough and loss * (1 + descent.tolerance) < trial < np.inf:
+                trial = _rescale_terms(tape, table, box, cells, width)
             if trial < loss:
                 gain, loss, damping = loss - trial, trial, damping / 10
                 break
@@ -138,7 +168,7 @@ def fit_constants(
         if gain == 0:
             for j in range(n_fitted):
                 tape.constants[tape.fitted[j]] = before[j]
-        hopeless = step_number > 0 and loss - HOPE * gain > goal
-        if gain <= tolerance * loss or hopeless or loss < floor / 100:
+        hopeless = step_number > 0 and loss - descent.hope * gain > goal
+        if gain <= descent.tolerance * loss or hopeless or loss < floor / 100:
             break
     return loss, effect

@@ -29,8 +29,8 @@ class CorrectedFormulaRegressor(ProgramRegressor):
     """Search for a short formula with fitted constants, under the neighbourhood-corrected loss.
 
     The formula is built on the caller's uncentred columns, also in the standardized pipeline.
-    It has no pole inside the range of the training rows. The search sees four fifths of the rows,
-    4,000 at most; others help to pick a size, and the constants are then fitted on all.
+    It has no pole inside the range of the training rows. From 60 rows on, the search sees four
+    fifths of them, 4,000 at most; others help to pick a size. The constants are then fitted on all.
 
     Parameters
     ----------
@@ -41,15 +41,17 @@ class CorrectedFormulaRegressor(ProgramRegressor):
     max_ratio : float, default=4.0
         Cap on the correction; ``inf`` gives the thesis' formula.
     generations : int, default=100
-        Rounds of the search, each of about 150 fitted formulas. An exact fit ends it early.
+        The most rounds of the search, each of about 150 fitted formulas. It ends early after 30
+        rounds without progress (or 30% of them, if that is more), and soon after an exact fit.
     max_size : int, default=80
         The most columns, constants and operators in a formula; up to 500.
     max_time : float, default=None
         Seconds after which no generation starts. Compilation, the neighbour search and the last
         fit of the constants come on top. A fit that this cuts short is not reproducible.
     function_set : sequence of str, default=None
-        Which of ``"div"``, ``"pow"``, ``"sqrt"``, ``"exp"``, ``"log"``, ``"sin"``, ``"cos"`` and
-        ``"tanh"`` may be used; None allows all. ``"add"``, ``"sub"`` and ``"mul"`` always are.
+        Which of ``"div"``, ``"pow"``, ``"sqrt"``, ``"exp"``, ``"log"``, ``"sin"``, ``"cos"``,
+        ``"tanh"``, ``"asin"`` and ``"atan"`` may be used; None allows all. ``"add"``, ``"sub"`` and
+        ``"mul"`` always are.
     template : str, default=None
         The known form of the law, such as ``"a*exp(-b*t) + f(x, z)"``. A column's name is that
         column (in backticks if need be), ``pi`` is 3.14..., another name is a constant to fit,
@@ -86,7 +88,7 @@ class CorrectedFormulaRegressor(ProgramRegressor):
     front_ : list of dict
         The best formula of each size that improves on the smaller ones, with its ``"size"``,
         ``"formula"``, ``"program"``, ``"loss"`` (:func:`corrected_loss` on the training rows) and
-        ``"val_mae"`` (on the held-out rows, before the last fit; NaN below 25 rows, with a
+        ``"val_mae"`` (on the held-out rows, before the last fit; NaN below 60 rows, with a
         template, and for a formula of dimensionless groups).
     front_index_ : int
         The position of the picked formula; :meth:`select` picks another.

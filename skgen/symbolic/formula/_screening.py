@@ -7,6 +7,7 @@ about a hundredth of the cost of fitting it.
 
 import numpy as np
 
+from ..._core import vector_math as vector
 from ..._core.jit import kernel, summing_kernel
 from .._machine import BLOCK, STRIDE, Table, aligned
 from ._algebra import add_products, cholesky, solve_lower
@@ -107,3 +108,17 @@ def exact_gains(
         if novelty > 1e-8 * norms[k]:
             gains[k] = pull * pull / (novelty * gram[n_fitted, n_fitted])
     return gains
+
+
+@summing_kernel
+def strongest_wave(x: np.ndarray, residuals: np.ndarray, speeds: np.ndarray) -> tuple[float, float]:
+    """Return the two numbers of the ``cos(speed * x + phase)`` that is most like the residuals."""
+    best, strength = (speeds[0], 0.0), 0.0
+    for speed in speeds:
+        even = odd = 0.0
+        for i in range(len(x)):
+            even += residuals[i] * vector.cos(speed * x[i])
+            odd += residuals[i] * vector.sin(speed * x[i])
+        if even * even + odd * odd > strength:
+            best, strength = (speed, -np.arctan2(odd, even)), even * even + odd * odd
+    return best

@@ -2,23 +2,17 @@
 
 import math
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 
-from ..._core.jit import kernel
 from ..._core.loss import Objective
-from .._machine import BLOCK, STRIDE, Table, aligned, execute
+from .._machine import Table
 from ._expression import Sum
-from ._intervals import value_range
-from ._levenberg import fit_constants
-from ._tape import Recorder, Tape, with_constants
+from ._intervals import is_defined
+from ._levenberg import Descent, fit_constants
+from ._tape import Tape, record, run_tape, with_fitted
+from ._tuning import Tuning
 
-SMOOTHING = 0.5
-SEARCH_STEPS = 12
-SEARCH_TOLERANCE = 1e-3
-POLISH_SMOOTHINGS = (0.3, 0.03, 3e-3, 1e-4, 1e-6)
-POLISH_TOLERANCE = 1e-6
 WORK_PER_CALL = 2_000_000  # steps times rows; Ctrl-C is only noticed between calls
 
 
@@ -32,65 +26,81 @@ class Task:
         box: np.ndarray,
         unit: np.ndarray,
         used: Sequence[int],
+        tuning: Tuning,
     ) -> None:
         self.table, self.box = Table.of(X, objective, used), box / unit[:, None]
         for j in used:
             self.table.columns[j] /= unit[j]
-        self.n_rows = len(X)
-        self.power = objective.loss.power
-        # Below this loss, differences are round-off.
-        self.floor = (1e-11 + 1e-15 * float(np.mean(abs(objective.y_true)))) ** self.power
-
-    def deviance(self, loss: float) -> float:
-        """Return -2 log-likelihood of a loss, up to a constant."""
-        return 2 * self.n_rows / self.power * math.log(max(loss, self.floor))
-
-    def loss_at(self, deviance: float) -> float:
-        """Invert `deviance`."""
-        return math.exp(min(deviance * self.power / (2 * self.n_rows), 700))
-
-    def fit(self, formula: Sum, goal: float = np.inf) -> tuple[float, Sum, list[float]]:
-        """Fit roughly, and give up if the loss will not reach `goal`.
-
-        Returns the loss, the formula, and how far a unit change of each fitted constant moves the
-        predictions, in typical residuals.
-        """
-        tape = Recorder(formula).tape
-        loss, effects = fit_constants(
-            tape, self.table, self.box, SMOOTHING, SEARCH_STEPS, SEARCH_TOLERANCE, goal, self.floor
+        self.objective, self.tuning = objective, tuning
+        self.n_rows, self.power = len(X), objective.loss.power
+        self.round_off = 1e-11 + 1e-15 * float(np.mean(abs(objective.y_true)))
+        self.floor = self.round_off**self.power  # below this loss, differences mean nothing
+        self.middle = float(
+            np.quantile(objective.y_true, 0.5, weights=objective.weight, method="inverted_cdf")
         )
-        if loss < goal:
-            formula = with_constants(formula, iter(tape.constants[tape.fitted].tolist()))
-        return loss, formula, effects.tolist()
+        self.spread = max(objective.mean_loss(np.full(len(X), self.middle)), self.floor)
+        thorough = self.n_rows <= tuning.few_rows
+        effort = tuning.few_rows_effort if thorough else 1
+        self._descent = Descent(
+            tuning.smoothing,
+            effort * tuning.steps,
+            tuning.tolerance,
+            effort * tuning.hope,
+            self.floor,
+            thorough,
+        )
 
-    def polish(self, formula: Sum, max_steps: int) -> tuple[float, Sum]:
+    def deviance(self, loss: float, n_constants: int) -> float:
+        """Return -2 log-likelihood of a loss, against that of the labels' own spread.
+
+        Each constant can put the curve through one row, so only the other rows are evidence.
+        """
+        free = max(1, self.n_rows - n_constants)
+        noise = max(loss, self.floor) * self.n_rows / free
+        return 2 * free / self.power * math.log(noise / self.spread)
+
+    def loss_at(self, deviance: float, n_constants: int) -> float:
+        """Invert `deviance`."""
+        free = max(1, self.n_rows - n_constants)
+        noise = self.spread * math.exp(min(deviance * self.power / (2 * free), 600))
+        return noise * free / self.n_rows
+
+    def relative_residual(self, loss: float) -> float:
+        """Return the residual that gives a loss, over the labels' spread."""
+        return (loss / self.spread) ** (1 / self.power)
+
+    def fit(self, tape: Tape, goal: float = np.inf) -> tuple[float, np.ndarray]:
+        """Fit a tape's constants roughly, and give up if the loss will not reach `goal`.
+
+        Returns the loss, and how far a unit change of each fitted constant moves the predictions,
+        in typical residuals.
+        """
+        cells = self.tuning.cells if len(tape.code) <= self.tuning.cells_up_to else 1
+        return fit_constants(tape, self.table, self.box, self._descent, cells, goal)
+
+    def polish(self, formula: Sum) -> tuple[float, Sum]:
         """Fit to a local optimum of the exact loss, by sharpening its kink in stages."""
-        tape, loss = Recorder(formula).tape, np.inf
+        tape, loss, tuning = record(formula), np.inf, self.tuning
+        max_steps = int(np.clip(tuning.polish_work // self.n_rows, 2, tuning.polish_steps))
         steps = min(max_steps, max(1, WORK_PER_CALL // self.n_rows))
-        fit = partial(fit_constants, tape, self.table, self.box)
-        for smoothing in POLISH_SMOOTHINGS:
+        for smoothing in tuning.polish_smoothings:
+            descent = self._descent._replace(
+                smoothing=smoothing, max_steps=steps, tolerance=tuning.polish_tolerance
+            )
             for _ in range(-(-max_steps // steps)):
                 before = loss
-                loss, _ = fit(smoothing, steps, POLISH_TOLERANCE, np.inf, self.floor)
-                if not loss < before * (1 - POLISH_TOLERANCE):
+                loss, _ = fit_constants(tape, self.table, self.box, descent, tuning.cells, np.inf)
+                if not loss < before * (1 - tuning.polish_tolerance):
                     break
-        return loss, with_constants(formula, iter(tape.constants[tape.fitted].tolist()))
+        return loss, with_fitted(formula, tape)
 
+    def values(self, formula: Sum) -> np.ndarray | None:
+        """Return a formula's values on the rows and their padding, unless it may have a pole."""
+        tape = record(formula)
+        defined = is_defined(tape.code, tape.constants, self.box, 1)
+        return run_tape(tape, self.table.columns) if defined else None
 
-def evaluate_formula(formula: Sum, columns: np.ndarray, box: np.ndarray) -> np.ndarray | None:
-    """Return a formula's values on columns in the machine's layout, or None if it has a pole."""
-    tape = Recorder(formula).tape
-    if np.isnan(value_range(tape.code, tape.constants, box)[0]):
-        return None
-    return _values(tape, columns)
-
-
-@kernel
-def _values(tape: Tape, columns: np.ndarray) -> np.ndarray:
-    registers, out = aligned(len(tape.code), STRIDE), np.empty(columns.shape[1])
-    for start in range(0, len(out), BLOCK):
-        size = min(BLOCK, len(out) - start)
-        execute(tape.code, tape.constants, columns, start, size, registers)
-        for i in range(size):
-            out[np.uint64(start + i)] = registers[len(tape.code) - 1, i]
-    return out
+    def residuals(self, formula: Sum) -> np.ndarray:
+        """Return what a fitted formula leaves of the labels."""
+        values = run_tape(record(formula), self.table.columns)
+        return self.objective.y_true - values[: self.n_rows]
