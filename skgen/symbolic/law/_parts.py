@@ -29,6 +29,8 @@ EFFORTS = (0.2, 0.3, 1.0)  # of each round's search; the first ones only sharpen
 ROWS_PER_CONSTANT = 5  # of the stand-ins, or they are mere numbers
 MAX_STAND_IN_CONSTANTS = 24
 DRAFT_ROWS = 4000
+PRUNED = 3  # of the best formulas of a round
+TRIES = 6  # at dropping a constant, before a formula is taken to need them all
 UNSEEN = 1e-9  # a change of the predictions that is round-off, as a share of the labels
 SPARE_WITHIN = 3  # standard errors of a plain value
 
@@ -53,25 +55,21 @@ class Filling:
     def run(self, searches: "Searches", units: list[Units | None]) -> list[Form]:
         """Return fitted forms of many sizes, the best first."""
         draft, n_parts = self._with_stand_ins(), len(self._template.parts)
-        trusted: list[Draft] = []
-        others: list[Draft] = []
         efforts = EFFORTS[-1:] if self._template.program == [~0] else EFFORTS
         for step, (effort, part) in enumerate(product(efforts, range(n_parts)), start=1):
-            small, large = self._fill(draft, part, searches, units[part], effort)
-            small.append(self._with_constants_found_anew(min(small, key=self._length)))
-            if step < n_parts:  # there are stand-ins left
-                draft = min(small, key=self._length)
-                continue
-            trusted, others = trusted + small, others + large
+            drafts, picked = self._fill(draft, part, searches, units[part], effort)
+            trusted = sorted(map(self._fitted, drafts[: picked + 1]), key=self._length)
+            best = min(map(self._without_spare_constants, trusted[:PRUNED]), key=self._length)
+            rivals = [best, self._with_constants_found_anew(best)]
             # A search that saw exact labels has found the shortest formula that it can.
-            settled, draft = self._is_exact(draft), min(trusted, key=self._length)
-            if settled or searches.over:
+            settled = step > n_parts and self._is_exact(draft)
+            draft = min([draft, *rivals] if step > n_parts else rivals, key=self._length)
+            if step >= n_parts and (settled or searches.over):
                 break
-        by_size: dict[int, Draft] = {}
-        for other in [draft, *sorted(trusted + others, key=self._length)]:
-            by_size.setdefault(len(self._form(other).program), other)
-        most = next(iter(by_size)) if self._is_exact(draft) else np.inf
-        return [polished(self._form(d), self._goal) for size, d in by_size.items() if size <= most]
+        others = (self._without_spare_constants(self._fitted(other)) for other in drafts)
+        forms = [self._form(kept) for kept in (draft, *others)]
+        most = len(forms[0].program) if self._is_exact(draft) else np.inf
+        return [polished(form, self._goal) for form in forms if len(form.program) <= most]
 
     def _with_stand_ins(self) -> Draft:
         counts = [len(arguments) for arguments in self._template.parts]
@@ -91,20 +89,16 @@ class Filling:
 
     def _fill(
         self, draft: Draft, part: int, searches: "Searches", units: Units | None, effort: float
-    ) -> tuple[list[Draft], list[Draft]]:
-        """Search for one part; return fitted drafts up to the search's pick, and those beyond."""
+    ) -> tuple[list[Draft], int]:
+        """Search for one part; return drafts, smallest first, and the position of its pick."""
 
         def with_piece(piece: Program) -> Draft:
             return draft._replace(pieces=[*draft.pieces[:part], piece, *draft.pieces[part + 1 :]])
 
         rows = self._rows_of_part(draft, part)
         found = searches.run(rows, units, effort, lambda p: self._form(with_piece(p)).numeric)
-        limit = len(found.programs[found.pick])
-        drafts = [
-            (len(piece) <= limit, self._fitted(with_piece(piece))) for piece in found.programs
-        ]
-        trusted = [self._without_spare_constants(new) for is_small, new in drafts if is_small]
-        return trusted, [new for is_small, new in drafts if not is_small]
+        pieces = sorted(found.programs, key=len)
+        return list(map(with_piece, pieces)), pieces.index(found.programs[found.pick])
 
     def _rows_of_part(self, draft: Draft, part: int) -> Rows:
         """Return the part's arguments, with labels and weights that give it the whole's loss."""
@@ -137,20 +131,21 @@ class Filling:
         slopes = linearize(form.program, rows.X, form.values, range(len(form.names)))[1]
         with np.errstate(all="ignore"):
             reach = SPARE_WITHIN * errors + UNSEEN * abs(rows.y).mean() / abs(slopes).mean(axis=1)
-        length = self._length(draft)
-        for k in range(self._n_own, len(form.names)):
-            for plain in dict.fromkeys((0.0, 1.0, np.round(2 * form.values[k]) / 2)):
-                if abs(form.values[k] - plain) > reach[k]:
-                    continue
-                values = form.values.copy()
-                values[k] = plain
-                with suppress(ArithmeticError):
-                    pieces = [shortened(p, ()) for p in self._with_values(draft, values).pieces]
-                    plainer = self._fitted(draft._replace(pieces=pieces))
-                    if (
-                        len(self._form(plainer).names) < len(values)
-                        and self._length(plainer) < length
-                    ):
+        doubts = [
+            (abs(value - plain) / reach[k], k, plain)
+            for k, value in enumerate(form.values)
+            for plain in {0.0, 1.0, np.round(2 * value) / 2}
+            if k >= self._n_own and abs(value - plain) < reach[k]
+        ]
+        for _, k, plain in sorted(doubts)[:TRIES]:
+            values = form.values.copy()
+            values[k] = plain
+            with suppress(ArithmeticError):
+                pieces = [shortened(piece, ()) for piece in self._with_values(draft, values).pieces]
+                plainer = draft._replace(pieces=pieces)
+                if len(self._form(plainer).names) < len(values):
+                    plainer = self._fitted(plainer)
+                    if self._length(plainer) < self._length(draft):
                         return self._without_spare_constants(plainer)
         return draft
 
