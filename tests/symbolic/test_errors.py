@@ -10,6 +10,7 @@ from scipy import stats
 
 from skgen import CorrectedFormulaRegressor, make_standardized_pipeline
 from skgen.symbolic.law import _errors
+from skgen.symbolic.law._form import with_named_constants
 from skgen.symbolic.law._summary import rounded
 
 from ..estimators import NAMES
@@ -96,6 +97,12 @@ def test_a_sample_of_many_rows_gives_their_errors(monkeypatch):
     model = line(X, x + NOISE, **LEAST_SQUARES)
     assert_allclose(errors(model), whole, rtol=0.1)
     assert covered(model, X, x + NOISE).mean() == pytest.approx(0.9, abs=0.03)
+
+
+def test_only_fitted_numbers_are_constants():
+    program = ["add", "mul", 2.0, "power", "max", 0, 0.5, 1.5, "quotient", 1.0, "power", 0, 0.7]
+    form = with_named_constants(program, ["c0"])
+    assert (form.names, form.values.tolist(), form.numeric) == (["c1", "c2"], [2.0, 0.7], program)
 
 
 def test_no_more_rows_than_constants():

@@ -97,18 +97,22 @@ def fresh_names(taken: Collection[str]) -> Iterator[str]:
 
 
 def with_named_constants(program: Program, taken: Collection[str]) -> Form:
-    """Name the numbers that a search fitted: all but 1, -1 and powers in steps of a half."""
+    """Name the numbers that a search fitted.
+
+    These are all but 1 and -1, powers in steps of a half, and the bounds in ``min`` and ``max``.
+    """
     values: list[float] = []
 
-    def name(node: Node, is_power: bool) -> Node:
+    def name(node: Node, parent: str) -> Node:
         token = node.token
-        if isinstance(token, float) and abs(token) != 1 and not (is_power and token % 0.5 == 0):
-            values.append(token)
-            return Node(~(len(values) - 1))
-        places = enumerate(node.children)
-        return Node(token, tuple([name(child, (token, i) == ("power", 1)) for i, child in places]))
+        if not isinstance(token, float):
+            return Node(token, tuple([name(child, token) for child in node.children]))
+        if abs(token) == 1 or parent in ("min", "max") or (parent == "power" and token % 0.5 == 0):
+            return node
+        values.append(token)
+        return Node(~(len(values) - 1))
 
-    named, names = name(as_tree(program), False).program, fresh_names(taken)
+    named, names = name(as_tree(program), "").program, fresh_names(taken)
     return Form(named, [next(names) for _ in values], np.array(values))
 
 
