@@ -13,6 +13,7 @@ from ._errors import independent_rows
 from ._fitting import EFFORT, fit_form
 from ._form import Form, with_named_constants
 from ._front import Law, as_form, as_law
+from ._groups import WAYS
 from ._parts import EFFORTS, Filling
 from ._template import Template
 from ._units import Balance, Units
@@ -40,7 +41,7 @@ class Request(NamedTuple):
             return EFFORT.rounds, "round"
         efforts = EFFORTS * len(self.template.parts) if self.template else (1.0,)
         generations = sum(max(1, int(effort * self.params["generations"])) for effort in efforts)
-        return generations * (2 if self.units else 1), "generation"
+        return generations * (1 + WAYS if self.units else 1), "generation"
 
 
 class Candidate(NamedTuple):

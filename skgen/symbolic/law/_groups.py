@@ -14,10 +14,13 @@ from ._form import substituted
 from ._products import shortened
 from ._units import NEGLIGIBLE, Units
 
-ORDERS = 100  # of the columns, in which to look for short products
+ORDERS = 100  # of the columns, from which bases are drawn
+WAYS = 3
 MAX_COLUMNS = 200
+DENOMINATOR = 120  # rounds a power such as a half or a third to its exact value
 SAMPLE_ROWS = 1000
 FRACTION_COST = 0.5  # of a power that is not whole, in columns
+SPREAD_COST = 2.0  # of a standard deviation in the logarithm of ``y / scale``
 POWER_COST = 0.1  # of each step of a power above 1
 
 
@@ -34,22 +37,22 @@ class Groups(NamedTuple):
         return shortened(whole, self.positive)
 
 
-def find_groups(rows: Rows, units: Units) -> Groups | None:
-    """Return short groups and a scale near the labels, or None if the units give neither."""
-    if rows.X.shape[1] > MAX_COLUMNS:
-        return None
-    positive = np.flatnonzero(rows.X.min(axis=0) > 0)
-    dimensions = np.vstack([units.columns, units.target]) @ units.dimensions
-    cancelling = _cancelling_powers(dimensions, positive)
-    scales = [-powers[:-1] for powers in cancelling if powers[-1]]
-    if not scales or not dimensions.any():
-        return None
-    X, y, _ = rows.take(np.arange(0, len(rows.y), -(-len(rows.y) // SAMPLE_ROWS)))
-    logarithms = np.log(X[:, positive])
+def find_groups(rows: Rows, units: Units) -> list[Groups]:
+    """Return the ways to form groups, if any; the first has short ones and a scale near the labels.
 
-    def left_to_explain(powers: np.ndarray) -> float:
-        ratio = (np.log(abs(y[y != 0])) - logarithms[y != 0] @ powers[positive]) if y.any() else 0
-        return float(np.std(ratio)) * (1 + POWER_COST * _length(powers))
+    Each way picks some positive columns as its base, and measures all else in their powers. A law
+    of its groups is then the law of the columns with 1 for the base's, so it is never longer.
+    """
+    dimensions = np.vstack([units.columns, units.target]) @ units.dimensions
+    if rows.X.shape[1] > MAX_COLUMNS or not dimensions.any():
+        return []
+    positive, rng = np.flatnonzero(rows.X.min(axis=0) > 0), np.random.default_rng(0)
+    sample = np.flatnonzero(rows.y)[:: len(rows.y) // SAMPLE_ROWS + 1]
+    logarithms = np.log(np.column_stack([rows.X[sample][:, positive], abs(rows.y[sample])]))
+
+    def cost(powers: np.ndarray) -> float:
+        ratio = logarithms @ powers[-1, [*positive, -1]]
+        return _length(powers) + SPREAD_COST * (ratio.std() if len(ratio) else 0)
 
     def as_program(powers: np.ndarray, unit: np.ndarray | float) -> Program:
         # The number converts between units of one dimension, such as km and m.
@@ -59,44 +62,36 @@ def find_groups(rows: Rows, units: Units) -> Groups | None:
             program = ["mul", *program, "power", j, float(powers[j])]
         return program
 
-    scale = min(scales, key=left_to_explain)
-    groups = [_in_whole_powers(powers[:-1], positive) for powers in cancelling if not powers[-1]]
-    # Among equally short groups, those that share the scale's columns tend to cancel against it.
-    groups.sort(key=lambda powers: (_length(powers), -np.count_nonzero(powers * scale)))
-    chosen = [as_program(groups[i], 0) for i in _independent(groups)]
-    return Groups(as_program(scale, units.target), chosen, positive.tolist())
-
-
-def _cancelling_powers(dimensions: np.ndarray, positive: np.ndarray) -> list[np.ndarray]:
-    """Return products of one column, or the target, with positive columns that cancel its unit."""
-    rng = np.random.default_rng(0)
-    found: dict[tuple[int, ...], np.ndarray] = {}
     orders = (rng.permutation(positive) for _ in range(ORDERS))
-    for base in sorted({tuple(np.sort(o[_independent(dimensions[o])])) for o in orders}):
-        columns = list(base)
-        solved = np.round(dimensions @ np.linalg.pinv(dimensions[columns]) * 120, 6) / 120
-        cancelled = abs(solved @ dimensions[columns] - dimensions).max(axis=1, initial=0) < 1e-6
-        for j in np.setdiff1d(np.flatnonzero(cancelled), columns):
-            powers = np.zeros(len(dimensions))
-            powers[j], powers[columns] = 1, -solved[j]
-            found.setdefault(tuple(np.flatnonzero(powers)), powers)
-    return list(found.values())
+    bases = sorted({tuple(np.sort(order[_independent(dimensions[order])])) for order in orders})
+    ways = (_cancelling_powers(dimensions, list(base)) for base in bases)
+    distinct = {frozenset(map(tuple, powers)): powers for powers in ways if powers[-1:, -1].any()}
+    return [
+        Groups(
+            as_program(-target[:-1], units.target),
+            [as_program(group[:-1], 0) for group in groups],
+            positive.tolist(),
+        )
+        for *groups, target in sorted(distinct.values(), key=cost)[:WAYS]
+    ]
 
 
-def _independent(vectors: np.ndarray | list[np.ndarray]) -> list[int]:
+def _cancelling_powers(dimensions: np.ndarray, base: list[int]) -> np.ndarray:
+    """Return a row of powers for each column, and the target, whose unit the base can cancel."""
+    solved = np.round(dimensions @ np.linalg.pinv(dimensions[base]) * DENOMINATOR, 6) / DENOMINATOR
+    powers = np.eye(len(dimensions))
+    powers[:, base] -= solved
+    return powers[(abs(powers @ dimensions).max(axis=1) < 1e-6) & powers.any(axis=1)]
+
+
+def _independent(vectors: np.ndarray) -> list[int]:
     """Return the positions of the vectors that are no combination of earlier ones."""
-    positions, left = [], np.array(vectors)
+    positions, left = [], vectors
     while len(left) and (outside := abs(left).max(axis=1, initial=0) > 1e-6).any():
         positions.append(int(outside.argmax()))
         direction = left[positions[-1]] / np.linalg.norm(left[positions[-1]])
         left = left - np.outer(left @ direction, direction)
     return positions
-
-
-def _in_whole_powers(powers: np.ndarray, positive: np.ndarray) -> np.ndarray:
-    """Raise a product until its powers are whole, unless that would lose its sign."""
-    exponents = (1, 2, 3) if np.isin(np.flatnonzero(powers), positive).all() else (1,)
-    return next((powers * by for by in exponents if not (powers * by % 1).any()), powers)
 
 
 def _length(powers: np.ndarray) -> float:

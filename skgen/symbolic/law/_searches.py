@@ -12,8 +12,12 @@ from .._program import Program, evaluate
 from ..formula._driver import Leader, Settings, find_formulas
 from ._errors import description_length, is_exact
 from ._form import with_named_constants
-from ._groups import find_groups
+from ._groups import Groups, find_groups
 from ._units import Balance, Units
+
+GROUP_EFFORT = 0.5  # a law of groups is found early or not at all, so a new start pays more
+GROUP_SIZE = 44  # nodes, at most
+SHORT = 30  # nodes; a longer function of groups is more likely an approximation than a law
 
 
 class Found(NamedTuple):
@@ -46,39 +50,52 @@ class Searches:
     ) -> Found:
         """Search with a share `effort` of the generations; `as_whole` is for the progress report.
 
-        With units, the search is first for a function of the dimensionless groups. Unless that is
-        exact, a second on the columns may find a better law whose constants carry units.
+        With units, the search is first for a function of the dimensionless groups, formed in other
+        ways while it comes out long. Unless a short one is exact, a last search on the columns may
+        find a better law whose constants carry units.
         """
         allowed = self._settings.function_set
         writable = allowed is None or {"div", "pow", "sqrt"} <= set(allowed)
-        groups = find_groups(rows, units) if units and writable else None
-        if not units or not groups:
-            return self._search(rows, effort, as_whole)
+        results, settled = [], False
+        for groups in find_groups(rows, units) if units and writable else []:
+            found, is_short = self._search_groups(rows, groups, effort * GROUP_EFFORT, as_whole)
+            if found.programs:
+                results.append(found)
+                exact = is_exact(evaluate(found.programs[found.pick], rows.X), rows.y)
+                settled = self.over or (is_short and exact)
+                if settled or is_short:
+                    break
+        if not settled:
+            results.append(self._search(rows, effort, as_whole, self._settings.max_size))
+        if units and len(results) > 1:
+            results.sort(key=lambda found: self._length(found.programs[found.pick], rows, units))
+        programs = [program for found in results for program in found.programs]
+        return Found(
+            programs, [mae for found in results for mae in found.val_maes], results[0].pick
+        )
+
+    def _search_groups(
+        self, rows: Rows, groups: Groups, effort: float, as_whole: Callable[[Program], Program]
+    ) -> tuple[Found, bool]:
+        """Return formulas of the columns, and whether the pick is a short one of the groups."""
         scale = evaluate(groups.scale, rows.X)
         X = np.column_stack([evaluate(group, rows.X) for group in groups.groups or [[1.0]]])
-        scaled = Rows(X, rows.y / scale, rows.weight * scale**self._loss.power)
+        with np.errstate(all="ignore"):
+            scaled = Rows(X, rows.y / scale, rows.weight * scale**self._loss.power)
         if not all(np.isfinite(array).all() for array in scaled) or not scaled.weight.all():
-            return self._search(rows, effort, as_whole)
-        found = self._search(scaled, effort, lambda program: as_whole(groups.restore(program)), 0.5)
+            return Found([], [], 0), False
+        max_size = self._settings.max_size
+        found = self._search(
+            scaled, effort, lambda p: as_whole(groups.restore(p)), min(max_size, GROUP_SIZE)
+        )
         restored = list(map(groups.restore, found.programs))
-        programs = [program for program in restored if len(program) <= self._settings.max_size]
-        if not programs:
-            return self._search(rows, effort, as_whole)
-        pick = sum(program in programs for program in restored[: found.pick + 1]) - 1
-        first = Found(programs, [np.nan] * len(programs), max(pick, 0))
-        if self.over or is_exact(evaluate(programs[first.pick], rows.X), rows.y):
-            return first
-        second = self._search(rows, effort, as_whole)
-        lengths = [self._length(f.programs[f.pick], rows, units) for f in (first, second)]
-        pick = first.pick if lengths[0] <= lengths[1] else len(programs) + second.pick
-        return Found(programs + second.programs, first.val_maes + second.val_maes, pick)
+        programs = [program for program in restored if len(program) <= max_size]
+        pick = sum(len(program) <= max_size for program in restored[: found.pick + 1]) - 1
+        is_short = len(found.programs[found.pick]) <= SHORT
+        return Found(programs, [np.nan] * len(programs), max(pick, 0)), is_short
 
     def _search(
-        self,
-        rows: Rows,
-        effort: float,
-        as_whole: Callable[[Program], Program],
-        time_share: float = 1.0,
+        self, rows: Rows, effort: float, as_whole: Callable[[Program], Program], max_size: int
     ) -> Found:
         def watch(leader: Leader) -> bool:
             self._started = self._started or time.perf_counter()  # after any compilation
@@ -88,12 +105,11 @@ class Searches:
                 self._stopped = self._watch(program, loss, size)
             return self._stopped
 
+        generations = max(1, int(effort * self._settings.generations))
+        seconds = self._settings.max_time and max(effort * self._time_left(), 1e-9)
         settings = self._settings._replace(
-            generations=max(1, int(effort * self._settings.generations))
+            generations=generations, max_size=max_size, max_time=seconds
         )
-        if settings.max_time:
-            share = time_share * min(effort, 1)
-            settings = settings._replace(max_time=max(share * self._time_left(), 1e-9))
         entries, pick = find_formulas(rows, settings, watch)
         return Found([e.program for e in entries], [e.val_mae for e in entries], pick)
 
