@@ -7,9 +7,11 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from skgen import CorrectedFormulaRegressor
+from skgen._core.validation import Rows
 from skgen.symbolic._operators import OPERATORS
 from skgen.symbolic._program import as_text, evaluate, fold
 from skgen.symbolic.law._form import with_named_constants
+from skgen.symbolic.law._groups import groups_of_differences
 from skgen.symbolic.law._products import shortened
 from skgen.symbolic.law._template import parse_template
 from skgen.symbolic.law._units import Balance, read_units
@@ -112,6 +114,22 @@ def test_units_alone_give_a_law_from_three_rows():
     model = fitted((2 * np.pi * np.sqrt(u / v))[:3], ["m", "m/s**2", "kg"], "s", TABLE[:3])
     assert model.formula_ == "6.28318530718*sqrt(u)/sqrt(v)"
     assert units(model) == {"c0": ""}
+
+
+@pytest.mark.parametrize(
+    ("approximation", "expected"),
+    [
+        ("w/(u - 1.05*v + 9)**2", ["w/(u - v)**2"]),
+        ("w/(u + v)**2", ["w/(u + v)**2"]),
+        ("w/(u*v)", []),
+    ],
+)
+def test_columns_that_act_in_pairs(approximation, expected):
+    names, X = list(TABLE), TABLE.to_numpy() + np.array([3, 0, 0])
+    program = parse_template(approximation, names).program
+    parsed = read_units({"u": "m", "v": "m", "w": "W"}, "W/m**2")
+    ways = groups_of_differences(program, Rows(X, evaluate(program, X), np.ones(len(X))), parsed)
+    assert [as_text(way.restore([1.0]), names) for way in ways] == expected
 
 
 def test_groups_convert_units_of_one_dimension():

@@ -4,13 +4,15 @@ By Buckingham's theorem, a law without constants that carry units is a product o
 target's unit, the scale, times a function of such groups. There are fewer groups than columns.
 """
 
+from functools import partial
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
 from ..._core.validation import Rows
-from .._program import Program
-from ._form import substituted
+from .._program import Program, evaluate
+from ._form import linearize, substituted
 from ._products import shortened
 from ._units import NEGLIGIBLE, Units
 
@@ -20,6 +22,9 @@ MAX_COLUMNS = 200
 DENOMINATOR = 120  # rounds a power such as a half or a third to its exact value
 SAMPLE_ROWS = 1000
 FRACTION_COST = 0.5  # of a power that is not whole, in columns
+PAIRED_WITHIN = (
+    0.25  # of a slope; an approximation's slopes are rough, and a wrong pair costs little
+)
 SPREAD_COST = 2.0  # of a standard deviation in the logarithm of ``y / scale``
 POWER_COST = 0.1  # of each step of a power above 1
 
@@ -73,6 +78,46 @@ def find_groups(rows: Rows, units: Units) -> list[Groups]:
             positive.tolist(),
         )
         for *groups, target in sorted(distinct.values(), key=cost)[:WAYS]
+    ]
+
+
+def groups_of_differences(program: Program, rows: Rows, units: Units) -> list[Groups]:
+    """Return one more way to form groups, if a good approximation shows that columns act in pairs.
+
+    Where it rises with one column as it falls with another of the same unit, their difference
+    can stand for both, unless their ratio does so better; likewise their sum and their product.
+    """
+    X, used = (
+        rows.X[:: len(rows.y) // SAMPLE_ROWS + 1],
+        [j for j in range(rows.X.shape[1]) if j in program],
+    )
+    varied = substituted(program, {j: [~j] for j in used})
+    slopes = dict(zip(used, linearize(varied, X, X.T, used)[1], strict=True))
+
+    def mismatch(first: np.ndarray, second: np.ndarray) -> float:
+        return abs(first - second).sum() / (abs(first).sum() or np.nan)
+
+    pairs = [
+        (gap, name, a, b)
+        for a, b in combinations(used, 2)
+        if units.is_number(units.columns[a] - units.columns[b])
+        for name, sign in (("sub", -1), ("add", 1))
+        if (gap := mismatch(slopes[a], sign * slopes[b])) < PAIRED_WITHIN
+        and gap < mismatch(X[:, a] * slopes[a], sign * X[:, b] * slopes[b])
+    ]
+    columns: dict[int, Program] = {j: [j] for j in range(X.shape[1])}
+    for _, name, a, b in sorted(pairs):
+        if columns.get(a) == [a] and columns.get(b) == [b]:
+            columns[a] = [name, a, b] if X[:, a].mean() > X[:, b].mean() else [name, b, a]
+            del columns[b]
+    if len(columns) == X.shape[1]:
+        return []
+    paired = rows._replace(X=np.column_stack([evaluate(c, rows.X) for c in columns.values()]))
+    spelled = partial(substituted, pieces=dict(enumerate(columns.values())))
+    positive = np.flatnonzero(rows.X.min(axis=0) > 0).tolist()
+    return [
+        Groups(spelled(way.scale), list(map(spelled, way.groups)), positive)
+        for way in find_groups(paired, units._replace(columns=units.columns[list(columns)]))[:1]
     ]
 
 

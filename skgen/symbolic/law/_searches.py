@@ -12,7 +12,7 @@ from .._program import Program, evaluate
 from ..formula._driver import Leader, Settings, find_formulas
 from ._errors import description_length, is_exact
 from ._form import with_named_constants
-from ._groups import Groups, find_groups
+from ._groups import WAYS, Groups, find_groups, groups_of_differences
 from ._units import Balance, Units
 
 GROUP_EFFORT = 0.5  # a law of groups is found early or not at all, so a new start pays more
@@ -54,17 +54,7 @@ class Searches:
         ways while it comes out long. Unless a short one is exact, a last search on the columns may
         find a better law whose constants carry units.
         """
-        allowed = self._settings.function_set
-        writable = allowed is None or {"div", "pow", "sqrt"} <= set(allowed)
-        results, settled = [], False
-        for groups in find_groups(rows, units) if units and writable else []:
-            found, is_short = self._search_groups(rows, groups, effort * GROUP_EFFORT, as_whole)
-            if found.programs:
-                results.append(found)
-                exact = is_exact(evaluate(found.programs[found.pick], rows.X), rows.y)
-                settled = self.over or (is_short and exact)
-                if settled or is_short:
-                    break
+        results, settled = self._try_groups(rows, units, effort, as_whole) if units else ([], False)
         if not settled:
             results.append(self._search(rows, effort, as_whole, self._settings.max_size))
         if units and len(results) > 1:
@@ -73,6 +63,28 @@ class Searches:
         return Found(
             programs, [mae for found in results for mae in found.val_maes], results[0].pick
         )
+
+    def _try_groups(
+        self, rows: Rows, units: Units, effort: float, as_whole: Callable[[Program], Program]
+    ) -> tuple[list[Found], bool]:
+        """Return what each way of forming groups gave, and whether no more search is needed."""
+        allowed = self._settings.function_set
+        writable = allowed is None or {"div", "pow", "sqrt"} <= set(allowed)
+        ways = find_groups(rows, units) if writable else []
+        results: list[Found] = []
+        while ways and len(results) < WAYS:
+            found, is_short = self._search_groups(
+                rows, ways.pop(0), effort * GROUP_EFFORT, as_whole
+            )
+            if not found.programs:
+                break
+            results.append(found)
+            best = found.programs[found.pick]
+            if is_short or self.over:
+                return results, self.over or is_exact(evaluate(best, rows.X), rows.y)
+            if len(results) == 1:
+                ways = groups_of_differences(best, rows, units) + ways
+        return results, False
 
     def _search_groups(
         self, rows: Rows, groups: Groups, effort: float, as_whole: Callable[[Program], Program]
