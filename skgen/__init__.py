@@ -7,7 +7,7 @@ from ._pipeline import StandardizedPipeline, make_standardized_pipeline
 from ._scoring.report import GeneralizationReport, generalization_report
 from ._scoring.scorer import GeneralizationScorer
 from ._tables.standardizer import Standardizer
-from .ensemble import CorrectedEnsembleRegressor
+from .ensemble import CorrectedEnsembleRegressor, label_report
 from .neural import CorrectedMLPRegressor
 from .symbolic._export import export_sympy
 from .symbolic.formula._regressor import CorrectedFormulaRegressor
@@ -31,6 +31,7 @@ __all__ = [
     "describe_neighborhood",
     "export_sympy",
     "generalization_report",
+    "label_report",
     "make_standardized_pipeline",
 ]
 

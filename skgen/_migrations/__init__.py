@@ -5,6 +5,7 @@ A new constructor parameter needs none, unless old models must differ from its d
 """
 
 from . import (  # noqa: F401
+    ensemble,
     laws,
     modules,
     reference,

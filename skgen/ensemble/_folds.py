@@ -1,47 +1,100 @@
-"""Which rows each member of the ensemble leaves out, and its batches of the others."""
+"""Which rows each member of the ensemble leaves out."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from sklearn.model_selection import GroupKFold
 
-from ..neural._dense import in_blocks
-from ._packed import block_rows, forward
+from .._neighbors.search import row_fingerprints
+
+MAX_COPY_SHARE = 0.05  # of the rows; a larger set of equal rows is a common case, not a copy
+CHANCE = 0.1
+LARGE_GROUP = 0.1  # of a fold; the folds of such groups need evening out
+PROBE_SHARE, MIN_PROBES, MAX_PROBES = 0.3, 15, 500
+
+
+class Members(NamedTuple):
+    """All members of one kind, as they are at some point of their training."""
+
+    state: dict[str, np.ndarray]
+    oof: np.ndarray  # each row's score by the member that left out its fold
+    second: np.ndarray  # each probe's score by the other member that left it out
 
 
 class Folds:
-    """Member ``i`` leaves out fold ``i``; with fewer folds than members, they are used again."""
+    """Member ``i`` leaves out fold ``i``; with fewer folds than members, they are used again.
+
+    It also leaves out a few rows of the next fold. Two members have not seen such a probe, so
+    it shows how much they differ on new rows, and thus what averaging them gains.
+
+    Attributes
+    ----------
+    fold : ndarray of shape (n_rows,)
+        Each row's fold.
+    probes : ndarray
+        The positions of the probes.
+    kept, left_out : list of ndarray
+        For each member, the positions of the rows that it trains on, shuffled, and of the others.
+    """
 
     def __init__(
-        self, n_rows: int, groups: np.ndarray | None, n_members: int, rng: np.random.Generator
+        self,
+        groups: np.ndarray,
+        n_members: int,
+        rng: np.random.Generator,
+        map_threads: Callable[..., Iterator[Any]] = map,
     ) -> None:
-        units = n_rows if groups is None else len(np.unique(groups))
-        if units < 2:
-            unit = "sample" if groups is None else "group of rows"
-            raise ValueError(f"Cannot leave out a fold of 1 {unit}; at least 2 are needed.")
-        n_folds = min(n_members, units)
-        fold = rng.permutation(n_rows) % n_folds
-        if groups is not None:  # GroupKFold evens out the folds' sizes; new names break its ties
-            renamed = rng.permutation(groups.max() + 1)[groups]
-            for number, (_, rows) in enumerate(GroupKFold(n_folds).split(fold, groups=renamed)):
-                fold[rows] = number
-        self._rng, self._n_rows = rng, n_rows
-        left_out = [fold == member % n_folds for member in range(n_members)]
-        self._kept = [np.flatnonzero(~rows).astype(np.int32) for rows in left_out]
-        longest = np.bincount(fold).max()
-        self._left_out = np.stack([np.resize(np.flatnonzero(rows), longest) for rows in left_out])
+        n_rows, n_groups = len(groups), groups.max() + 1
+        self.n_folds, self._map = min(n_members, n_groups), map_threads
+        groups = rng.permutation(n_groups)[groups]
+        self.fold, sizes = groups % self.n_folds, np.bincount(groups)
+        if sizes.max() > LARGE_GROUP * n_rows / n_members:
+            splits = GroupKFold(self.n_folds).split(groups, groups=groups)
+            for number, (_, rows) in enumerate(splits):
+                self.fold[rows] = number
+        probe = (np.cumsum(sizes) <= min(PROBE_SHARE * n_rows, MAX_PROBES))[groups]
+        probe &= probe.sum() >= MIN_PROBES and self.n_folds > 3
+        self.probes = np.flatnonzero(probe)
+        self.kept, self.left_out = [], []
+        for member in range(n_members):
+            behind = (self.fold - member) % self.n_folds
+            out = (behind == 0) | (probe & (behind == 1))
+            self.kept.append(rng.permutation(np.flatnonzero(~out).astype(np.int32)))
+            self.left_out.append(np.flatnonzero(out).astype(np.int32))
 
-    def batches(self, n_rows: int) -> np.ndarray:
-        """Return `n_rows` positions for each member, from shuffled passes over its rows."""
-        passes = (np.tile(rows, (-(-n_rows // len(rows)), 1)) for rows in self._kept)
-        return np.stack([self._rng.permuted(rows, axis=1).ravel()[:n_rows] for rows in passes])
+    def __len__(self) -> int:
+        return len(self.kept)
 
-    def predict(self, weights: Mapping[str, np.ndarray], inputs: np.ndarray) -> np.ndarray:
-        """Predict each row by a member that never trained on it."""
+    def each(self, work: Callable[[int], Any]) -> list[Any]:
+        """Call `work` with each member's number, on the fit's threads."""
+        return list(self._map(work, range(len(self))))
 
-        def predict(rows: np.ndarray) -> np.ndarray:
-            return forward(np, weights, np.ascontiguousarray(inputs[rows.T].mT))
+    def join(self, scores: Iterable[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        """Sort each member's scores for its `left_out` rows into the arrays of `Members`."""
+        result = np.empty((2, len(self.fold)))
+        for member, (rows, part) in enumerate(zip(self.left_out, scores, strict=True)):
+            result[(self.fold[rows] - member) % self.n_folds, rows] = part
+        return result[0], result[1, self.probes]
 
-        predicted = np.empty(self._n_rows)
-        predicted[self._left_out] = in_blocks(predict, self._left_out.T, block_rows(weights))
-        return predicted
+
+def related_rows(features: np.ndarray, y: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
+    """Give one number to rows that must share a fold: the caller's groups, or else copies.
+
+    Equal rows are copies unless chance explains them, as it does where few distinct features meet
+    few distinct labels. New rows then have their equals among the training rows too.
+    """
+    n = len(y)
+    if groups is not None:
+        if not groups.any():
+            raise ValueError("Cannot leave out a fold of 1 group of rows; at least 2 are needed.")
+        return groups
+    if n < 2:
+        raise ValueError("Cannot leave out a fold of 1 sample; at least 2 are needed.")
+    place, label = pd.factorize(row_fingerprints(features + 0.0))[0], pd.factorize(y)[0]
+    row = pd.factorize(place * n + label)[0]
+    n_place, n_label, n_equal = (np.bincount(key)[key] for key in (place, label, row))
+    unexplained = (n_equal == n_place) | (n_place * n_label / n < CHANCE * n_equal)
+    copy = unexplained & (n_equal <= max(2, MAX_COPY_SHARE * n)) & (n_equal < n)
+    return pd.factorize(np.where(copy, row, n + np.arange(n)))[0]

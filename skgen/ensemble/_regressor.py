@@ -1,44 +1,50 @@
-"""Cross-fitted networks under the residual correction."""
+"""The ensemble's estimator."""
 
 from numbers import Real
 from typing import Any, Self
 
+import joblib
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from .._core.validation import Interval, validate_params
+from .._core.threads import thread_map
+from .._core.validation import N_JOBS, Interval, StrOptions, validate_params
 from .._estimator import CorrectedRegressor, Problem
+from .._tables.numeric import NumberEncoder
 from .._tables.reader import Cells
-from ..neural._dense import in_blocks
-from ._intervals import calibrate, half_widths
-from ._packed import choose_budget, mean_prediction
-
-BLOCK_ROWS = 2**13
+from ._loss import LOSSES, Loss
+from ._model import Model
+from ._settings import choose_settings
 
 
 class CorrectedEnsembleRegressor(CorrectedRegressor):
-    """Networks that each leave out one fold, and use it to find and discount wrong labels.
+    """Networks, boosted trees and linear models that check each other's labels, fold by fold.
 
-    It needs no tuning: the out-of-fold error sets the regularization and picks the state to keep,
-    and the number of rows sets the size. It predicts the members' mean, in NumPy.
+    Each member leaves out one fold of the rows. Its predictions for that fold set the blend, end
+    the training, find wrong labels and calibrate the quantiles, so it needs no tuning.
 
     Parameters
     ----------
     k_neighbors : int, default=20
-        A row's residual is judged against those of this many neighbours; 0 turns the correction
-        off.
-    loss : {"absolute_error", "squared_error", "huber"}, default="absolute_error"
-        The base loss. Where rare extreme labels are real and their mean matters, as with
-        insurance claims, use "squared_error" with ``k_neighbors=0``.
+        A row's residual is judged beside those of this many neighbours, and a label that is
+        probably wrong loses its weight. 0 turns that correction off.
+    loss : str, default="squared_error"
+        ``"squared_error"`` predicts the mean, ``"absolute_error"`` the median, and ``"huber"``
+        a value between them. ``"poisson"``, ``"gamma"`` and ``"tweedie"`` predict a positive mean
+        of counts, of positive amounts, and of amounts that may be 0.
+    power : float, default=1.5
+        The power of the ``"tweedie"`` loss, from 1 (Poisson) to 2 (gamma).
     effort : float, default=1.0
-        Multiplies the number of training steps.
+        Multiplies the most training steps and trees.
+    n_jobs : int or None, default=1
+        Threads that train the members; -1 takes all cores. The result does not depend on it.
     reference_size : int, default=10_000
-        Training rows kept for :class:`GeneralizationScorer`; 0 keeps none.
+        Training rows kept for :class:`GeneralizationScorer`.
     save_reference : bool, default=False
-        Whether a pickle holds those rows, so that the scorer works on the loaded model.
+        Whether a pickle holds those rows.
     random_state : int, RandomState or None, default=None
-        Seeds the folds, the first weights and the batches.
+        Seeds the folds and the members.
     verbose : int, default=0
         1 prints a line a second, and 2 a line a check.
 
@@ -48,16 +54,18 @@ class CorrectedEnsembleRegressor(CorrectedRegressor):
         For each row given to ``fit``, the prediction of the member that left it out. A row of
         weight 0 gets the mean of all members.
     label_quality_ : ndarray of shape (n_samples,)
-        The estimated probability that each row's label is right; low is suspect.
+        The probability that each row's label is right; see :func:`label_report`.
     wrong_label_share_ : float
-        The estimated share of wrong labels. It is unreliable where the features explain little.
+        The expected share of wrong labels, which is 1 less the mean of `label_quality_`.
+    blend_ : dict
+        The shares of ``"linear"``, ``"trees"`` and ``"networks"`` in the prediction.
     history_ : dict of ndarray
-        One value for each of 20 checks: ``"loss"``, ``"oof_mae"`` and, with ``X_val``,
-        ``"val_mae"``.
+        For each check, the best ensemble so far: its out-of-fold ``"loss"`` on the trusted labels,
+        its ``"oof_mae"`` and, with ``X_val``, its ``"val_mae"``.
     best_check_ : int
-        The position in `history_` of the state that was kept.
-    weights_ : dict of ndarray
-        The networks; the first axis of each array is the member.
+        The position in `history_` at which the kept state was reached.
+    weights_ : dict
+        The fitted model, as plain arrays.
     k_neighbors_ : int
         The number of neighbours used.
     n_features_in_ : int
@@ -73,21 +81,26 @@ class CorrectedEnsembleRegressor(CorrectedRegressor):
     >>> ensemble = CorrectedEnsembleRegressor(random_state=0).fit(X, y)
     >>> int(ensemble.label_quality_.argmin())
     7
-    >>> ensemble.predict_interval(X[:5]).shape
-    (5, 2)
+    >>> ensemble.predict_quantiles(X[:5], [0.1, 0.5, 0.9]).shape
+    (5, 3)
     """
 
     _parameter_constraints = CorrectedRegressor._parameter_constraints | {
+        "loss": [StrOptions(set(LOSSES))],
+        "power": [Interval(Real, 1, 2, closed="both")],
         "effort": [Interval(Real, 0, 100, closed="right")],
+        "n_jobs": N_JOBS,
     }
-    weights_: dict[str, np.ndarray]
+    weights_: dict[str, Any]
 
     def __init__(
         self,
         *,
         k_neighbors: int = 20,
-        loss: str = "absolute_error",
+        loss: str = "squared_error",
+        power: float = 1.5,
         effort: float = 1.0,
+        n_jobs: int | None = 1,
         reference_size: int = 10_000,
         save_reference: bool = False,
         random_state: int | np.random.RandomState | None = None,
@@ -95,7 +108,9 @@ class CorrectedEnsembleRegressor(CorrectedRegressor):
     ) -> None:
         self.k_neighbors = k_neighbors
         self.loss = loss
+        self.power = power
         self.effort = effort
+        self.n_jobs = n_jobs
         self.reference_size = reference_size
         self.save_reference = save_reference
         self.random_state = random_state
@@ -133,74 +148,103 @@ class CorrectedEnsembleRegressor(CorrectedRegressor):
         """
         return self._fit(X, y, sample_weight, X_val, y_val, groups=groups)
 
-    @validate_params(
-        {"coverage": [Interval(Real, 0, 1, closed="neither")]}, prefer_skip_nested_validation=True
-    )
+    def predict_quantiles(self, X: ArrayLike, quantiles: ArrayLike) -> np.ndarray:
+        """Predict the values below which a new row's label falls with the given probabilities.
+
+        They are calibrated on the out-of-fold residuals, so they are for labels as noisy as those
+        given to ``fit``. They move apart for a row with gaps or categories that the training rows
+        lacked, and with its distance from their range.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The new rows.
+        quantiles : array-like of shape (n_quantiles,)
+            Probabilities, in any order. ``n`` training rows support those from ``0.5 / (n + 1)``
+            to 1 less that.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_quantiles)
+            In the target's units. They never cross.
+        """
+        cells, wanted = self._read(X), np.array(quantiles, dtype=np.float64, ndmin=1)
+        if wanted.ndim != 1 or not len(wanted) or not np.all((wanted > 0) & (wanted < 1)):
+            raise ValueError(f"quantiles must list numbers between 0 and 1, got {quantiles!r}.")
+        return self._model.quantiles(self._numbers, cells, wanted)
+
     def predict_interval(self, X: ArrayLike, coverage: float = 0.9) -> np.ndarray:
         """Predict a range that holds a new row's label with a probability of about `coverage`.
 
-        It is calibrated on the out-of-fold residuals, so it is for labels as noisy as those given
-        to ``fit``, and ``n`` rows cannot support a coverage above ``n / (n + 1)``. It is wider
-        where the residuals of the neighbours, and of rows with like predictions, are larger.
+        Its ends are two of `predict_quantiles`, with equal chances of a label below and above.
 
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
             The new rows.
         coverage : float, default=0.9
-            The share of labels that should fall inside.
+            The share of labels that should fall inside; at most ``n / (n + 1)`` after ``n`` rows.
 
         Returns
         -------
         ndarray of shape (n_samples, 2)
             The lower and the upper end, in the target's units.
         """
-        checked, scaling = self._encode(self._read(X)), self._scaling
-        features = scaling.features(checked)
-        predicted = mean_prediction(self.weights_, features)
-        reference = None
-        if self.reference_:
-            reference = scaling.features(self._encode(self._reader.unpack(self.reference_["X"])))
-        half = half_widths(
-            self._calibration, features, predicted, reference, self.k_neighbors_, coverage
-        )
-        return scaling.restore_target(np.column_stack([predicted - half, predicted + half]))
+        return self.predict_quantiles(X, interval_ends(coverage))
+
+    @property
+    def blend_(self) -> dict[str, float]:
+        """The share of each kind of member in the prediction."""
+        return dict(self.weights_["blend"]["shares"])
+
+    @property
+    def _model(self) -> Model:
+        return Model.load(self.weights_)
+
+    @property
+    def _numbers(self) -> NumberEncoder:
+        return self._encoder.numbers
+
+    @property
+    def _loss_unit(self) -> float:
+        return Loss.named(self.loss, self.power).unit(self._scaling.y_scale)
 
     def _train(self, problem: Problem, **fit_params: Any) -> None:
         groups = _group_numbers(fit_params["groups"], problem)
-        from ._ensemble_training import train
+        loss = Loss.named(self.loss, self.power)
+        loss.check(problem.given.y[problem.train_index])
+        from ._fitting import fit_ensemble
 
-        budget = choose_budget(len(problem.train.y))
-        budget = budget._replace(n_steps=max(1, round(budget.n_steps * self.effort)))
-        best, correction = train(problem, budget, self.loss, groups, _fitted_weights)
-        self.__dict__ |= _fitted_weights(best.weights)
-        self.best_check_ = best.number
-        self.wrong_label_share_ = float(correction.wrong_shares.sum())
-        self._calibration = calibrate(
-            problem.train, best.predicted, best.weights, correction.neighbors, self.reference_size
-        )
-        X, y, weight = problem.given
-        scaling, dropped = problem.scaling, weight == 0
-        predicted, quality = np.empty(len(y)), np.empty(len(y))
-        predicted[problem.train_index] = best.predicted
-        quality[problem.train_index] = correction.trust
-        if dropped.any():
-            predicted[dropped] = mean_prediction(self.weights_, scaling.features(X[dropped]))
-            labels = scaling.target(y[dropped])
-            quality[dropped] = correction.trust_of_others(labels, predicted[dropped])
-        self.oof_prediction_, self.label_quality_ = scaling.restore_target(predicted), quality
+        settings = choose_settings(len(problem.train_index), self.effort)
+        with thread_map(self.n_jobs) as (map_threads, _):
+            fit = fit_ensemble(
+                problem, self._numbers, loss, groups, settings, map_threads, _fitted_model
+            )
+        self.__dict__ |= _fitted_model(fit.model)
+        self.best_check_ = fit.best_check
+        self.oof_prediction_, self.label_quality_ = fit.oof_prediction, fit.label_quality
+        self.wrong_label_share_ = float(1 - fit.label_quality[problem.train_index].mean())
+        self._labels_digest: str | None = labels_digest(problem.given.y)
 
     def _predict(self, cells: Cells) -> np.ndarray:
-        X, scaling = self._encode(cells), self._scaling
-
-        def predict(rows: np.ndarray) -> np.ndarray:
-            return mean_prediction(self.weights_, scaling.features(rows))
-
-        return scaling.restore_target(in_blocks(predict, X, BLOCK_ROWS))
+        return self._model.predict(self._numbers, cells)
 
 
-def _fitted_weights(weights: dict[str, np.ndarray]) -> dict[str, Any]:
-    return {"weights_": {name: weight.astype(np.float64) for name, weight in weights.items()}}
+@validate_params(
+    {"coverage": [Interval(Real, 0, 1, closed="neither")]}, prefer_skip_nested_validation=True
+)
+def interval_ends(coverage: float) -> np.ndarray:
+    """Return the two quantiles that make an interval."""
+    return np.array([1 - coverage, 1 + coverage]) / 2
+
+
+def labels_digest(y: np.ndarray) -> str:
+    """Hash the labels, to recognize them later without keeping them."""
+    return joblib.hash(np.array(y) + 0.0)
+
+
+def _fitted_model(model: Model) -> dict[str, Any]:
+    return {"weights_": model.save()}
 
 
 def _group_numbers(groups: ArrayLike | None, problem: Problem) -> np.ndarray | None:

@@ -1,0 +1,117 @@
+"""The residual correction: how far each label is trusted, given its out-of-fold residual."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ._levels import by_level, median, spread_at
+from ._mixture import MISPLACED, Evidence, supported_mixture, wrong_densities
+from ._settings import TrustSettings
+
+MIN_SCALE = 1e-3  # of the labels' standard deviation
+MAX_SIZE = 1e9  # of a residual, in local scales
+CENTER_ROWS = 80
+BLOCK_ROWS = 2**14
+
+
+class Verdict(NamedTuple):
+    """What the residuals say about each row."""
+
+    trust: np.ndarray
+    scale: np.ndarray  # the median size of the residuals around it
+
+
+def plausible_range(y: np.ndarray, settings: TrustSettings) -> tuple[float, float]:
+    """Return the range outside which a label is absurd, as 999999 for "unknown" is."""
+    middle = np.median(y)
+    away = abs(y[y != middle] - middle)
+    reach = settings.absurd * np.quantile(away, 0.9, method="lower") if len(away) else 0
+    return middle - reach, middle + reach
+
+
+class Judge:
+    """Judges a table's labels, which are in their standard deviations."""
+
+    def __init__(
+        self,
+        y: np.ndarray,
+        weight: np.ndarray,
+        neighbors: np.ndarray | None,
+        settings: TrustSettings,
+    ) -> None:
+        self._y, self._weight, self._neighbors, self._settings = y, weight, neighbors, settings
+        values, counts = np.unique(y, return_counts=True)
+        # A value that many rows share, such as a claim of 0, says nothing about the others' spread.
+        common = max(3, settings.mode_share * len(y)) <= counts.max() < len(y)
+        self._mode = (y == values[counts.argmax()]) & common
+        sample = np.flatnonzero(~self._mode & (y == np.clip(y, *plausible_range(y, settings))))
+        rng = np.random.default_rng(0)
+        self._sample = rng.permutation(sample)[: settings.max_rows]
+        self._other_labels = rng.choice(y, len(self._sample))
+
+    def __call__(self, predicted: np.ndarray, min_scale: float = MIN_SCALE) -> Verdict:
+        """Fit the mixture to the residuals of out-of-fold predictions, and return its verdict."""
+        y, rest, sample = self._y, ~self._mode, self._sample
+        center = by_level(predicted[rest], (y - predicted)[rest], median, CENTER_ROWS)
+        expected = predicted + np.interp(predicted, *center)
+        size = abs(y - expected)
+        scale = spread_at(by_level(predicted[rest], size[rest], median), predicted)
+        scale = np.maximum(scale + self._settings.table_share * np.median(size[rest]), MIN_SCALE)
+        around = self._around(np.where(rest, size / scale, 1.0))
+        scale = np.maximum(scale * around, min_scale)
+        size = np.minimum(size, MAX_SIZE * scale)
+        evidence = Evidence(
+            size / scale, y > expected, wrong_densities(y, size, scale), self._weight
+        )
+        swapped = np.median(abs(self._other_labels - expected[sample]) / scale[sample])
+        contrast = swapped / (np.median(evidence.size[sample]) + MIN_SCALE)
+        mixture = supported_mixture(evidence.take(sample), contrast, self._settings)
+        doubt = np.minimum(mixture.posterior(evidence).sum(axis=0), 1)
+        if self._mode.any():  # such a label is wrong as far as misplacing explains its frequency
+            frequency = np.interp(predicted, *by_level(predicted, self._mode, np.mean))
+            misplaced = mixture.shares[MISPLACED] * self._mode.mean()
+            doubt[self._mode] = misplaced / np.maximum(frequency[self._mode], misplaced)
+        usual = spread_at(by_level(predicted, abs(y - predicted), median), predicted)
+        return Verdict(1 - self._unless_shared(doubt, expected), usual * around)
+
+    def _around(self, size: np.ndarray) -> np.ndarray:
+        """Return a factor on each row's scale, from the sizes of its neighbours' residuals."""
+        if self._neighbors is None:
+            return np.ones(len(size))
+        k = min(
+            self._neighbors.shape[1], max(2, len(size) // 8)
+        )  # few, to be near in a small table
+        blocks = np.split(self._neighbors[:, :k], range(BLOCK_ROWS, len(size), BLOCK_ROWS))
+        theirs = np.concatenate([median(size[block]) for block in blocks])
+        say = self._settings.neighbor_say * k / (k + 3)
+        return 1 - say + say * theirs / max(np.median(size), 0.1)
+
+    def _unless_shared(self, doubt: np.ndarray, expected: np.ndarray) -> np.ndarray:
+        """Lower the doubt of rows whose neighbours are off the same way more often than by chance.
+
+        Wrong labels fall anywhere. Rare ones that lie together in ``(x, y)`` are a real group.
+        """
+        if self._neighbors is None:
+            return doubt
+        rows, residual = np.flatnonzero(doubt > 0.05), self._y - expected
+        near, bar = self._neighbors[rows], self._settings.likeness * residual[rows]
+        ratio = np.maximum(
+            self._group_ratio(residual, near, bar, bar > 0),
+            self._group_ratio(self._y, near, expected[rows] + bar, bar > 0),
+        )
+        doubt = doubt.copy()
+        doubt[rows] /= np.maximum(ratio * self._settings.group_prior / max(1, doubt.sum()), 1)
+        return doubt
+
+    def _group_ratio(
+        self, values: np.ndarray, near: np.ndarray, bar: np.ndarray, above: np.ndarray
+    ) -> np.ndarray:
+        """Return the likelihood ratio of a group, from the `near` rows' values beyond the `bar`."""
+        alike = (values[near] > bar[:, None]) == above[:, None]
+        n_below = np.sort(values).searchsorted(bar, side="right")
+        n_alike = np.where(above, len(values) - n_below, n_below)
+        by_chance = np.clip((n_alike[:, None] - 1) / (len(values) - 1), 1e-9, 0.99)
+        if_real = by_chance + (1 - by_chance) * self._settings.group_share
+        steps = np.log(np.where(alike, if_real / by_chance, (1 - if_real) / (1 - by_chance)))
+        # The group may be any number of the nearest rows, from two on.
+        return np.exp(np.minimum(steps.cumsum(axis=1)[:, 1:], 100)).sum(axis=1) / near.shape[1]
