@@ -13,7 +13,13 @@ Migration = Callable[[State], None]
 _MIGRATIONS: dict[tuple[type, int], list[Migration]] = defaultdict(list)
 
 # Modules that pickle on behalf of their caller.
-PICKLERS = {"pickle", "copyreg", "cloudpickle.cloudpickle", "joblib.numpy_pickle"}
+PICKLERS = {
+    "cloudpickle.cloudpickle",
+    "copyreg",
+    "joblib.externals.cloudpickle.cloudpickle",  # before joblib 1.6
+    "joblib.numpy_pickle",
+    "pickle",
+}
 # Modules that pickle a model only to copy it or to hand it on within a computation.
 COURIERS = {
     "copy",
