@@ -61,11 +61,6 @@ def block_rows(weights: Sequence[np.ndarray]) -> int:
     return max(MIN_BLOCK_ROWS, BLOCK_CELLS // max(bias.size for bias in weights[1::2]))
 
 
-def predict_rows(weights: Sequence[np.ndarray], activation: str, X: np.ndarray) -> np.ndarray:
-    """Predict ``(..., n)`` from standardized rows ``(n, d)``."""
-    return in_blocks(lambda rows: forward(weights, activation, rows.T), X, block_rows(weights))
-
-
 def in_blocks(predict: Callable[[np.ndarray], np.ndarray], X: np.ndarray, size: int) -> np.ndarray:
     """Join the predictions for blocks of `size` rows along their last axis."""
     return np.concatenate([predict(X[i : i + size]) for i in range(0, len(X), size)], axis=-1)

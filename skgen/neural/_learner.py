@@ -2,16 +2,16 @@
 
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from .._core.loss import row_loss
 from .._core.validation import Rows
 from .._estimator import Problem
 from .._neighbors.neighborhoods import make_objective
 from ._averaging import RunningAverage
-from ._dense import glorot_weights, predict_rows
+from ._dense import block_rows, forward, glorot_weights, in_blocks
 from ._forks import check_not_forked
 from ._keras_callbacks import NO_CALLBACKS, KerasCallbacks
 from ._keras_models import (
@@ -22,13 +22,11 @@ from ._keras_models import (
     keras_predict,
     make_optimizer,
 )
-from ._loop import CompiledLoop, Shape, borrow, capacity, power_of_two
+from ._loop import CompiledLoop, Shape, borrow
 from ._records import Layers, Settings, State, Weights
 from ._restraint import Restraint
 from ._tensorflow import keras
 
-N_TERMS = 5  # the fields of an Objective that have one value a row; the others are constants
-N_CONSTANTS = 3
 DIVERGED = 1e4  # times the loss of predicting the mean
 
 
@@ -40,8 +38,7 @@ def borrow_learner(
     check_not_forked()
     network, rng = settings.network, np.random.default_rng(problem.seed)
     n_rows, n_features = problem.train.X.shape
-    batch_size = min(int(settings.batch_size), power_of_two(max(n_rows, 32)))
-    shape = Shape(capacity(n_rows, n_features), n_features, N_TERMS, N_CONSTANTS, batch_size)
+    shape = Shape.of(n_rows, n_features, settings.batch_size)
     optimizer = make_optimizer(settings.optimizer, settings.learning_rate)
     design: Hashable | None
     restraint = None
@@ -60,7 +57,7 @@ def borrow_learner(
     def make() -> CompiledLoop:
         built = model or build_model(network, n_features, problem.seed)
         built.compile(optimizer)  # which adds loss scaling to a mixed_float16 model
-        return CompiledLoop(built, built.optimizer, row_loss, shape)
+        return CompiledLoop(built, shape)
 
     rate = constant_rate(optimizer)
     # A schedule or an optimizer of the user's may depend on more than its configuration.
@@ -124,8 +121,7 @@ class Learner:
         self._n_rows = len(rows.y)
         objective = make_objective(rows, k_neighbors, settings.loss, settings.max_ratio)
         self._loss_limit = DIVERGED * (1 + objective.mean_loss(np.zeros(self._n_rows)))
-        loop.load_features(rows.X)
-        loop.load_loss(objective.terms, objective.constants)
+        loop.load(rows.X, objective)
 
     @property
     def steps_an_epoch(self) -> int:
@@ -167,7 +163,8 @@ class Learner:
     def predict(self, weights: Weights, X: np.ndarray) -> np.ndarray:
         """Predict ``(n_epochs, n)`` with the weights that `train` has just returned."""
         if isinstance(self._settings.network, Layers):
-            return predict_rows(weights, self._settings.network.activation, X)
+            predict = partial(forward, weights, self._settings.network.activation)
+            return in_blocks(lambda rows: predict(rows.T), X, block_rows(weights))
         self.publish()
         return keras_predict(self.model, X)[None]
 

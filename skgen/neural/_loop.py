@@ -3,11 +3,12 @@
 import threading
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from .._core.interrupts import raise_pending
+from .._core.loss import Objective, row_loss
 from ._compilation import compile_function
 from ._restraint import Restraint
 from ._tensorflow import keras, tf
@@ -18,6 +19,7 @@ SNAPSHOT_CELLS = 2**17
 MAX_ROUNDS = 64
 SHARED_CELLS = 2**19  # all tables of one width below this size share a compiled loop
 MAX_IDLE_LOOPS = 12
+N_TERMS, N_CONSTANTS = 5, 3  # of an Objective
 
 
 class Shape(NamedTuple):
@@ -25,41 +27,38 @@ class Shape(NamedTuple):
 
     capacity: int
     n_features: int
-    n_terms: int
-    n_constants: int
     batch_size: int
-    members: tuple[int, ...] = ()  # (m,) for m packed networks, each with batches of its own
     restrained: bool = False  # whether a `Restraint` acts on the first kernel
 
+    @classmethod
+    def of(cls, n_rows: int, n_features: int, batch_size: int) -> Self:
+        """Round a table's size up, so that similar tables share a loop."""
+        capacity = _power_of_two(max(n_rows, SHARED_CELLS // max(n_features, 32)))
+        return cls(capacity, n_features, min(int(batch_size), _power_of_two(max(n_rows, 32))))
 
-def power_of_two(at_least: int) -> int:
-    """Round up to a power of two."""
+
+def _power_of_two(at_least: int) -> int:
     return 1 << (at_least - 1).bit_length()
 
 
-def capacity(n_rows: int, n_features: int) -> int:
-    """Return the number of rows that a table is padded to."""
-    return power_of_two(max(n_rows, SHARED_CELLS // max(n_features, 32)))
-
-
 class CompiledLoop:
-    """Trains `model` on the mean of ``weight * loss(keras.ops, prediction, *terms, *constants)``.
+    """Trains a compiled Keras model with its optimizer, on the corrected loss.
 
     The table stays on the device, and a call is told which of its rows to visit. A call is made
-    of rounds (epochs, for one network), and returns the weights as they were after each, so that
-    validation and early stopping need not interrupt it.
+    of rounds (epochs, or one part of a long epoch), and returns the weights as they were after
+    each, so that validation and early stopping need not interrupt it.
     """
 
-    def __init__(self, model: Any, optimizer: Any, loss: Callable[..., Any], shape: Shape) -> None:
-        self.model, self.optimizer, self.shape, self._loss = model, optimizer, shape, loss
-        optimizer.build(model.trainable_variables)
+    def __init__(self, model: Any, shape: Shape) -> None:
+        self.model, self.optimizer, self.shape = model, model.optimizer, shape
+        self.optimizer.build(model.trainable_variables)
         self._fresh_optimizer = self.optimizer_state()
         n_weights = model.count_params()
         self.max_rounds = int(np.clip(SNAPSHOT_CELLS // n_weights, 1, MAX_ROUNDS))
         batches = min(ROWS_A_CALL, WORK_A_CALL // n_weights) // shape.batch_size
         self.max_rows = max(1, batches) * shape.batch_size
         # The last batch of a round reads past its end, into rows that then get no weight.
-        self._order = np.zeros((*shape.members, self.max_rows + shape.batch_size), np.int32)
+        self._order = np.zeros(self.max_rows + shape.batch_size, np.int32)
         self._pace = tf.Variable(tf.ones((shape.n_features, 1)))
         self._lasso = tf.Variable(tf.zeros(shape.n_features))
         self._call = self._compile()
@@ -82,33 +81,27 @@ class CompiledLoop:
         """Copy the optimizer's variables."""
         return [np.array(variable.numpy()) for variable in self.optimizer.variables]
 
-    def load_features(self, X: np.ndarray) -> None:
-        """Put the standardized features on the device."""
-        self._features = self._padded(X)
-
-    def load_loss(self, terms: Sequence[np.ndarray], constants: Sequence[float]) -> None:
-        """Put the loss' arguments on the device; the first of the `terms` is the rows' weight."""
-        self._terms = self._padded(np.column_stack(terms))
-        self._constants = tf.constant(constants, tf.float32)
+    def load(self, X: np.ndarray, objective: Objective) -> None:
+        """Put the standardized features and the loss' arguments on the device."""
+        terms = self._padded(np.column_stack(objective.terms))
+        self._table: tuple = self._padded(X), terms, tf.constant(objective.constants, tf.float32)
 
     def unload(self) -> None:
         """Let go of the table."""
-        self._features = self._terms = self._constants = None
+        self._table = ()
 
-    def run(self, order: np.ndarray, n_rounds: int = 1) -> tuple[np.ndarray, list[np.ndarray]]:
-        """Train on the rows at `order` ``(*members, n)``, cut into `n_rounds` equal rounds.
+    def run(self, order: np.ndarray, n_rounds: int) -> tuple[np.ndarray, list[np.ndarray]]:
+        """Train on the rows at `order` ``(n,)``, cut into `n_rounds` equal rounds.
 
         Requires ``n <= max_rows`` and ``n_rounds <= max_rounds``. Returns the sum of each round's
         weighted losses, and the trainable weights with a leading axis of rounds.
         """
         raise_pending()
-        n = order.shape[-1]
-        self._order[..., :n] = order
-        self._order[..., n : n + self.shape.batch_size] = order[..., :1]
-        sizes = np.array([n_rounds, n // n_rounds], np.int32)
-        table = (self._features, self._terms, self._constants)
-        record = np.array(self._call(*table, tf.constant(self._order), tf.constant(sizes)))
-        record = record[:n_rounds]
+        n = len(order)
+        self._order[:n] = order
+        self._order[n : n + self.shape.batch_size] = order[0]
+        sizes = tf.constant([n_rounds, n // n_rounds], tf.int32)
+        record = np.array(self._call(*self._table, tf.constant(self._order), sizes))[:n_rounds]
         weights, start = [], 1
         for variable in self.model.trainable_variables:
             end = start + variable.shape.num_elements()
@@ -125,8 +118,8 @@ class CompiledLoop:
         shape = self.shape
         no_work = (
             tf.zeros((shape.capacity, shape.n_features)),
-            tf.zeros((shape.capacity, shape.n_terms)),
-            tf.zeros(shape.n_constants),
+            tf.zeros((shape.capacity, N_TERMS)),
+            tf.zeros(N_CONSTANTS),
             tf.constant(self._order),
             tf.zeros(2, tf.int32),
         )
@@ -141,7 +134,7 @@ class CompiledLoop:
         def one_round(number: Any, record: Any) -> tuple[Any, Any]:
             def one_batch(done: Any, total: Any) -> tuple[Any, Any]:
                 # Not a slice: XLA would take its start for a constant, and compile for each.
-                rows = tf.gather(order, number * n_rows + done + tf.range(batch_size), axis=-1)
+                rows = tf.gather(order, number * n_rows + done + tf.range(batch_size))
                 batch = tf.gather(features, rows), tf.gather(terms, rows)
                 return done + batch_size, total + self._step(*batch, constants, n_rows - done)
 
@@ -161,7 +154,7 @@ class CompiledLoop:
         weight *= tf.cast(tf.range(batch_size) < rows_left, tf.float32)
         with tf.GradientTape() as tape:
             y_pred = tf.cast(tf.reshape(self.model(X, training=True), weight.shape), tf.float32)
-            total = tf.reduce_sum(weight * self._loss(keras.ops, y_pred, *arguments))
+            total = tf.reduce_sum(weight * row_loss(keras.ops, y_pred, *arguments))
             mean = total / tf.cast(tf.minimum(rows_left, batch_size), tf.float32)
             penalized = sum((tf.cast(x, tf.float32) for x in self.model.losses), mean)
             if self.shape.restrained:
