@@ -51,7 +51,8 @@ def checked_value(form, row, X_units, constants):
         free = {"mul": first + last, "quotient": first - last, "root": first / 2}
         if name in free:
             return value, free[name]
-        assert_allclose(last, first if name in ("add", "sub", "neg", "abs") else 0, atol=1e-8)
+        alike = name in ("add", "sub", "neg", "abs", "max", "min")
+        assert_allclose(last, first if alike else 0, atol=1e-8)
         return value, first * (b if name == "power" else 1)
 
     return fold(form, leaf, lambda number: in_base_units(number, ""), apply)
