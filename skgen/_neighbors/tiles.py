@@ -18,6 +18,7 @@ from .._core.jit import inlined, lean_kernel
 
 LANES = 64
 NO_MATCH = int(np.float32(np.inf).view(np.int32)) << 32 | 0xFFFFFFFF  # slot -1, infinitely far
+_lowest_set_bit: Any = trailing_zeros  # numba types it with a hidden first argument
 
 
 @cast(Any, intrinsic)
@@ -85,7 +86,7 @@ def visit_cells(
             for t in range(first_tile[cell], first_tile[cell + 1]):
                 closer = _compare(tiles[t], queries[q], np.int32(best[-1] >> 32), scratch)
                 while closer:
-                    lane = np.int64(trailing_zeros(closer))
+                    lane = np.int64(_lowest_set_bit(closer))
                     closer &= closer - np.uint64(1)
                     _insert(best, np.int64(scratch[lane]) << 32 | t * LANES + lane)
 
