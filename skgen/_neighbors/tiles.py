@@ -92,7 +92,7 @@ def visit_cells(
 
 
 @inlined
-def _insert(best: np.ndarray, match: int) -> None:
+def _insert(best: np.ndarray, match: np.int64) -> None:
     """Put a match into a sorted list and drop the worst, without a branch to mispredict."""
     previous = match
     for i in range(len(best)):
