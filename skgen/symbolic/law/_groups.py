@@ -4,7 +4,6 @@ By Buckingham's theorem, a law without constants that carry units is a product o
 target's unit, the scale, times a function of such groups. There are fewer groups than columns.
 """
 
-from functools import partial
 from itertools import combinations
 from typing import NamedTuple
 
@@ -35,11 +34,18 @@ class Groups(NamedTuple):
     scale: Program
     groups: list[Program]
     positive: list[int]  # columns
+    pairs: dict[int, Program] = {}  # if some of these columns are differences, all in the table's
+
+    def on(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the scale's values, and those of the groups, or of 1 if there is none."""
+        programs = [self.scale, *(self.groups or [[1.0]])]
+        scale, *groups = (evaluate(substituted(program, self.pairs), X) for program in programs)
+        return scale, np.column_stack(groups)
 
     def restore(self, program: Program) -> Program:
         """Turn a formula of the groups for ``y / scale`` into one of the columns for ``y``."""
         whole = ["mul", *self.scale, *substituted(program, dict(enumerate(self.groups)))]
-        return shortened(whole, self.positive)
+        return substituted(shortened(whole, self.positive), self.pairs)
 
 
 def find_groups(rows: Rows, units: Units) -> list[Groups]:
@@ -113,12 +119,8 @@ def groups_of_differences(program: Program, rows: Rows, units: Units) -> list[Gr
     if len(columns) == X.shape[1]:
         return []
     paired = rows._replace(X=np.column_stack([evaluate(c, rows.X) for c in columns.values()]))
-    spelled = partial(substituted, pieces=dict(enumerate(columns.values())))
-    positive = np.flatnonzero(rows.X.min(axis=0) > 0).tolist()
-    return [
-        Groups(spelled(way.scale), list(map(spelled, way.groups)), positive)
-        for way in find_groups(paired, units._replace(columns=units.columns[list(columns)]))[:1]
-    ]
+    ways = find_groups(paired, units._replace(columns=units.columns[list(columns)]))
+    return [way._replace(pairs=dict(enumerate(columns.values()))) for way in ways[:1]]
 
 
 def _cancelling_powers(dimensions: np.ndarray, base: list[int]) -> np.ndarray:

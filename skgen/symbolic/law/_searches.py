@@ -90,8 +90,7 @@ class Searches:
         self, rows: Rows, groups: Groups, effort: float, as_whole: Callable[[Program], Program]
     ) -> tuple[Found, bool]:
         """Return formulas of the columns, and whether the pick is a short one of the groups."""
-        scale = evaluate(groups.scale, rows.X)
-        X = np.column_stack([evaluate(group, rows.X) for group in groups.groups or [[1.0]]])
+        scale, X = groups.on(rows.X)
         with np.errstate(all="ignore"):
             scaled = Rows(X, rows.y / scale, rows.weight * scale**self._loss.power)
         if not all(np.isfinite(array).all() for array in scaled) or not scaled.weight.all():
