@@ -11,19 +11,17 @@ import numpy as np
 
 from ..._core.validation import Rows
 from .._program import Program, evaluate
-from ._form import linearize, substituted
+from ._form import is_column, linearize, substituted
 from ._products import shortened
 from ._units import NEGLIGIBLE, Units
 
 ORDERS = 100  # of the columns, from which bases are drawn
-WAYS = 3
+WAYS = 3  # of forming groups, that a fit may try
 MAX_COLUMNS = 200
 DENOMINATOR = 120  # rounds a power such as a half or a third to its exact value
 SAMPLE_ROWS = 1000
 FRACTION_COST = 0.5  # of a power that is not whole, in columns
-PAIRED_WITHIN = (
-    0.25  # of a slope; an approximation's slopes are rough, and a wrong pair costs little
-)
+PAIRED_WITHIN = 0.25  # of a slope; an approximation's are rough, and a wrong pair costs little
 SPREAD_COST = 2.0  # of a standard deviation in the logarithm of ``y / scale``
 POWER_COST = 0.1  # of each step of a power above 1
 
@@ -34,7 +32,7 @@ class Groups(NamedTuple):
     scale: Program
     groups: list[Program]
     positive: list[int]  # columns
-    pairs: dict[int, Program] = {}  # if some of these columns are differences, all in the table's
+    pairs: dict[int, Program] = {}  # these columns in terms of the table's, if some are paired
 
     def on(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the scale's values, and those of the groups, or of 1 if there is none."""
@@ -93,10 +91,8 @@ def groups_of_differences(program: Program, rows: Rows, units: Units) -> list[Gr
     Where it rises with one column as it falls with another of the same unit, their difference
     can stand for both, unless their ratio does so better; likewise their sum and their product.
     """
-    X, used = (
-        rows.X[:: len(rows.y) // SAMPLE_ROWS + 1],
-        [j for j in range(rows.X.shape[1]) if j in program],
-    )
+    X = rows.X[:: len(rows.y) // SAMPLE_ROWS + 1]
+    used = [j for j in range(X.shape[1]) if j in filter(is_column, program)]
     varied = substituted(program, {j: [~j] for j in used})
     slopes = dict(zip(used, linearize(varied, X, X.T, used)[1], strict=True))
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -60,9 +61,8 @@ class Searches:
         if units and len(results) > 1:
             results.sort(key=lambda found: self._length(found.programs[found.pick], rows, units))
         programs = [program for found in results for program in found.programs]
-        return Found(
-            programs, [mae for found in results for mae in found.val_maes], results[0].pick
-        )
+        val_maes = [mae for found in results for mae in found.val_maes]
+        return Found(programs, val_maes, results[0].pick)
 
     def _try_groups(
         self, rows: Rows, units: Units, effort: float, as_whole: Callable[[Program], Program]
@@ -108,10 +108,12 @@ class Searches:
     def _search(
         self, rows: Rows, effort: float, as_whole: Callable[[Program], Program], max_size: int
     ) -> Found:
+        whole = lru_cache(maxsize=1, typed=True)(lambda *tokens: as_whole(list(tokens)))
+
         def watch(leader: Leader) -> bool:
             self._started = self._started or time.perf_counter()  # after any compilation
             if not self._stopped:
-                program, loss = as_whole(leader.program), leader.loss * rows.weight.mean()
+                program, loss = whole(*leader.program), leader.loss * rows.weight.mean()
                 size = leader.size + len(program) - len(leader.program)
                 self._stopped = self._watch(program, loss, size)
             return self._stopped
@@ -131,7 +133,5 @@ class Searches:
     def _length(self, program: Program, rows: Rows, units: Units) -> float:
         """Return the description length, in which a constant with a unit counts twice."""
         balance = Balance(with_named_constants(program, ()), units, (), mend=True)
-        n_with_unit = sum(map(bool, balance.texts))
-        return description_length(balance.form, rows, self._loss) + n_with_unit * np.log(
-            len(rows.y)
-        )
+        surcharge = sum(map(bool, balance.texts)) * np.log(len(rows.y))
+        return description_length(balance.form, rows, self._loss) + surcharge
