@@ -14,7 +14,7 @@ from skgen.symbolic._program import evaluate
 from skgen.symbolic.formula import _expression as expression
 from skgen.symbolic.formula._expression import Factor, Term, simplify
 from skgen.symbolic.formula._finishing import as_program, in_units
-from skgen.symbolic.formula._intervals import is_defined
+from skgen.symbolic.formula._intervals import Proof, is_defined
 from skgen.symbolic.formula._screening import directions
 from skgen.symbolic.formula._tape import record, run_tape, with_fitted
 from skgen.symbolic.formula._task import Task
@@ -175,7 +175,7 @@ def values_of(formula, X=X):
 def assume_tame(formula):
     """Keep to formulas whose every inner sum is defined and moderate, and return the tape."""
     tape = record(formula)
-    assume(is_defined(tape.code, tape.constants, BOX, 1))
+    assume(is_defined(tape.code, tape.constants, BOX, Proof()))
     for factor in expression.all_factors(formula):
         if factor.kind == expression.ASIN:
             assume(abs(values_of(factor.argument)).max() < 0.99)
@@ -215,7 +215,7 @@ def test_no_root_of_a_negative_number_passes(formula, share, cells):
     assume(np.ptp(values) > 1e-6)
     dipping = (*formula, Term(-float(values.min() + share * np.ptp(values))))
     tape = record((Term(1.0, (Factor(expression.GROUP, dipping, 0.5),)),))
-    assert not is_defined(tape.code, tape.constants, BOX, cells)
+    assert not is_defined(tape.code, tape.constants, BOX, Proof(cells))
 
 
 def test_cutting_the_box_proves_what_one_bound_cannot():
@@ -224,7 +224,7 @@ def test_cutting_the_box_proves_what_one_bound_cannot():
     def is_proved(constant, cells):
         parabola = Term(constant), Term(-4.0, x), Term(1.0, square)  # its least is constant - 4
         tape = record((Term(1.0, (Factor(expression.GROUP, parabola, -1.0),)),))
-        return is_defined(tape.code, tape.constants, BOX, cells)
+        return is_defined(tape.code, tape.constants, BOX, Proof(cells))
 
     assert [is_proved(4.5, 1), is_proved(4.5, 400), is_proved(3.999, 400)] == [False, True, False]
 

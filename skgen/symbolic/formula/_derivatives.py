@@ -121,7 +121,7 @@ def _backpropagate(tape: Tape, size: int, registers: np.ndarray, adjoints: np.nd
                 to_a[i] = 3 * adjoint[i] * a[i] * a[i]
         elif op == SQRT:
             for i in range(size):
-                to_a[i] = 0.5 * adjoint[i] / (value[i] if value[i] else np.inf)
+                to_a[i] = 0.5 * adjoint[i] * value[i] / (a[i] if a[i] else np.inf)
         elif op == LN:
             for i in range(size):
                 to_a[i] = adjoint[i] / a[i]

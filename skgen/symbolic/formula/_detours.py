@@ -76,32 +76,38 @@ class Detours:
     def __init__(self, search: Search, y_unit: float) -> None:
         self._search, self._y_unit, self._tuning = search, y_unit, search.tuning
         self._transforms = cycle(TRANSFORMS)
+        self._has_paid = False  # whether the last detour found a better formula
 
     def take_if_due(self, generation: int, n_stalled: int, max_size: int) -> None:
         """Take a detour if the rows may hide a law that the search has missed."""
-        search, tuning, best = self._search, self._tuning, self._search.best
-        varying = search.columns.varying
+        search, tuning = self._search, self._tuning
+        varying, is_short = search.columns.varying, search.best.size <= tuning.short
         if (
             generation in tuning.like_terms_at
             and 0 < len(varying) <= tuning.like_terms_columns
             and search.task.n_rows >= tuning.like_terms_rows
-            and not (search.is_exact and best.size <= tuning.short)
+            and not (search.is_exact and is_short)
         ):
             view = View([(Factor(COLUMN, j),) for j in varying], ())
             self._follow(view, _PLAIN, tuning.for_like_terms(), max_size)
-        elif (
-            best.size > tuning.short and not generation % tuning.detour_every[not self._is_precise]
-        ):
-            is_promising = (
-                n_stalled >= tuning.stall
-                and search.task.relative_residual(best.loss) < tuning.promising
-                and best.size <= tuning.law_size
-                and len(varying) <= tuning.law_columns
-            )
-            if self._is_precise or is_promising:
-                for transform in islice(self._transforms, len(TRANSFORMS)):
-                    if self._follow(self._view_for(transform), transform, tuning, max_size):
-                        break
+        elif not is_short and self._is_due(generation, n_stalled):
+            before = search.best.score
+            for transform in islice(self._transforms, len(TRANSFORMS)):
+                if self._follow(self._view_for(transform), transform, tuning, max_size):
+                    break
+            self._has_paid = search.best.score < before - tuning.progress
+
+    def _is_due(self, generation: int, n_stalled: int) -> bool:
+        """Take many detours on precise labels, and some where a law may lie under the noise."""
+        search, tuning = self._search, self._tuning
+        if self._is_precise or self._has_paid:
+            return generation % tuning.detour_every[0] == 0
+        residual = search.task.relative_residual(search.best.loss)
+        if residual > tuning.promising or len(search.columns.varying) > tuning.law_columns:
+            return False
+        if n_stalled >= tuning.stall and search.best.size <= tuning.law_size:
+            return generation % tuning.detour_every[1] == 0
+        return generation in tuning.detours_at
 
     @property
     def _is_precise(self) -> bool:
@@ -109,6 +115,8 @@ class Detours:
 
     def _view_for(self, transform: Transform) -> View:
         search, (low, high) = self._search, self._tuning.symmetry_tolerances
+        residual = search.task.relative_residual(search.best.loss)
+        low = min(max(low, self._tuning.slope_error * residual), high / 2)
         reduce = partial(reduced_view, search.best.formula, search.columns, search.rng)
         view = reduce(low * (high / low) ** search.rng.random(), not transform.is_angle)
         # Without columns it is a power law, but for a detail that the tolerance has hidden.
@@ -133,7 +141,11 @@ class Detours:
             )
             for inner in self._explore(rows, view, tuning)
         ]
-        self._search.adopt([scaled(formula, 1 / self._y_unit) for formula in found], max_size)
+        self._search.adopt(
+            [scaled(formula, 1 / self._y_unit) for formula in found],
+            max_size,
+            transform.power == 0.5,
+        )
         return True
 
     @np.errstate(all="ignore")
@@ -172,7 +184,8 @@ class Detours:
         columns = Columns(rows.X / unit, unit, usable, tuning)
         detour = Search(task, columns, self._search.allowed, self._search.rng.getrandbits(32))
         detour.open(tuning.detour_sizes[1])
-        for size in np.linspace(*tuning.detour_sizes, tuning.detour_generations):
+        lengths = tuning.detour_generations if self._is_precise else tuning.detour_generations[:1]
+        for size in np.linspace(*tuning.detour_sizes, detour.rng.choice(lengths)):
             was_exact = detour.is_exact
             detour.step(int(size))
             if was_exact:

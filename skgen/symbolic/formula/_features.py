@@ -32,7 +32,7 @@ from ._screening import strongest_wave
 from ._task import Task
 from ._tuning import Tuning
 
-PERIODOGRAM_ROWS = 512
+PERIODOGRAM_ROWS = 400
 
 
 def draw(rng: Random, shares: Mapping[str, float]) -> str:
@@ -88,16 +88,6 @@ class Columns:
     def peak(self, rng: Random, row: int | None = None) -> Factor:
         """Draw a Gaussian of one column."""
         return Factor(EXP, (Term(-1.0, (Factor(GROUP, self.ridge(rng, "peak", 1, row), 2.0),)),))
-
-    def cycle(self, rng: Random, residuals: np.ndarray) -> Factor:
-        """Find the wave in a random column that the residuals have most of."""
-        j, step = rng.choice(self.varying), -(-len(self.X) // PERIODOGRAM_ROWS)
-        rows = np.array(rng.sample(range(len(self.X)), len(self.X) // step))
-        x = self.X[rows, j] - self.low[j]
-        # A wave that is faster than the values are dense is the alias of a slower one.
-        swings = np.arange(rng.uniform(2, 4), max(5, min(MAX_SWING, math.pi * len(set(x)))), 2.0)
-        speed, phase = strongest_wave(x, residuals[rows], swings / (self.high[j] - self.low[j]))
-        return Factor(COS, (Term(phase - speed * self.low[j]), Term(speed, (Factor(COLUMN, j),))))
 
     def difference(self, rng: Random) -> Sum:
         """Draw the difference or sum of two of the caller's columns."""
@@ -176,10 +166,32 @@ class Pool:
                 if rng.random() < tuning.product_share:
                     feature += columns.monomial(rng, 2)
                 self._add(feature)
-        self._add((columns.cycle(rng, residuals),))
+        for count in range(tuning.guided_cycles):
+            angle: Product = (Factor(COLUMN, rng.choice(columns.varying)),)
+            if count:
+                angle = _inner_monomial(rng, rng.choice(formulas)) or columns.monomial(rng)
+            self._add_cycle(rng, angle, residuals)
         total = np.cumsum(residuals**2)
         for _ in range(tuning.guided_peaks):
             self._add((columns.peak(rng, int(np.searchsorted(total, rng.random() * total[-1]))),))
+
+    def _add_cycle(self, rng: Random, angle: Product, residuals: np.ndarray) -> None:
+        """Add the wave in a multiple of `angle` that the residuals have most of."""
+        values = self._task.values((Term(1.0, angle),))
+        if values is None or not np.ptp(values) > 1e-100:
+            return
+        step = -(-len(residuals) // PERIODOGRAM_ROWS)
+        # Rows at even steps could alias the wave, if they are sorted.
+        rows = np.arange(0, len(residuals) - step + 1, step)
+        rows += np.random.default_rng(rng.getrandbits(32)).integers(step, size=len(rows))
+        low, span = float(values.min()), float(np.ptp(values))
+        x = (values[rows] - low) / span
+        # A wave that is faster than the values are dense is the alias of a slower one.
+        fastest = max(5, min(MAX_SWING, math.pi * len(np.unique(x))))
+        swing, phase = strongest_wave(
+            x, residuals[rows], np.arange(rng.uniform(2, 4), fastest, 2.0)
+        )
+        self._add((Factor(COS, (Term(phase - swing * low / span), Term(swing / span, angle))),))
 
     def _add(self, feature: Product) -> None:
         slot = self.n_plain + self._next % self._tuning.random_features
@@ -199,6 +211,13 @@ class Pool:
         self.features[slot], self.offsets[slot] = feature, mean / spread
         self.sizes[slot] = measure(formula)[0]
         return True
+
+
+def _inner_monomial(rng: Random, formula: Sum) -> Product:
+    """Draw the columns of a term inside a function or group, or their reciprocal; or nothing."""
+    path, inner = rng.choice(list(sums(formula)))
+    columns = tuple(factor for factor in rng.choice(inner).factors if factor.kind == COLUMN)
+    return raised(columns, rng.choice((1.0, -1.0))) if path and len(columns) > 1 else ()
 
 
 def _piece(rng: Random, formula: Sum, tuning: Tuning) -> Product:

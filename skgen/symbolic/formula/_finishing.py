@@ -22,11 +22,11 @@ from ._expression import (
     scaled,
     used_columns,
 )
-from ._intervals import is_defined
+from ._intervals import Proof, is_defined
 from ._tape import record
 
 MAX_FOLDED_EXPONENT = 100
-CELLS = 100
+PROOF = Proof(cells=100)
 # In a program, "log" is gplearn's protected one.
 _NAMES = NAMES | {LOG: "ln", ASIN: "arcsin", ATAN: "arctan"}
 
@@ -113,7 +113,7 @@ def with_floors(
     for j in floors.keys() & used_columns(formula):
         wider = box.copy()
         wider[j, 0] = -floors[j] / 2
-        if not is_defined(tape.code, tape.constants, wider, CELLS):
+        if not is_defined(tape.code, tape.constants, wider, PROOF):
             guards[j] = ["max", j, float(floors[j])]
     return [
         part
@@ -156,4 +156,4 @@ def _may_be_negative(formula: Sum, box: np.ndarray | None) -> bool:
     if box is None:
         return False
     code, constants, _ = record((Term(1.0, (Factor(GROUP, formula, 0.5),)),))
-    return not is_defined(code, constants, box, CELLS)
+    return not is_defined(code, constants, box, PROOF)

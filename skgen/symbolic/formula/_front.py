@@ -131,11 +131,10 @@ class Workbench:
             formula, price = self._plainer(self._in_units(formula), raw_task)
         except (ArithmeticError, ValueError):  # a constant overflows in the caller's units
             return None
-        full = as_program(formula, None)
-        if loss > scaled_task.floor:  # an exact law needs no guards: it is undefined where it is
-            full = with_floors(as_program(formula, self._safe_box), formula, self._box, floors)
-        rounded = [float(f"{t:.{ROUND_DIGITS}g}") if isinstance(t, float) else t for t in full]
-        for program in rounded, full:
+        guarded = with_floors(as_program(formula, self._safe_box), formula, self._box, floors)
+        # An exact law needs no guards: where it has no value, there is no label.
+        forms = [as_program(formula, None), guarded] if loss <= scaled_task.floor else [guarded]
+        for program in (version for form in forms for version in (_rounded(form), form)):
             with np.errstate(all="ignore"):
                 final = self._objective.mean_loss(evaluate(program, self._X) / self.y_scale)
             if final <= max(loss * (1 + 1e-9), scaled_task.floor):
@@ -181,6 +180,10 @@ class Workbench:
         return objective._replace(
             y_true=objective.y_true + self._shift, centroid=objective.centroid + self._shift
         )
+
+
+def _rounded(program: Program) -> Program:
+    return [float(f"{t:.{ROUND_DIGITS}g}") if isinstance(t, float) else t for t in program]
 
 
 def _without_copies(rows: Rows) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,7 @@
 """Interval arithmetic, to keep poles out of the data's range."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,6 +32,13 @@ HUGE = 1e150
 MAX_SWING = 400  # radians; a faster wave is only a source of random numbers
 MAX_CUTS = 16  # that make one cell of a box
 TAIL, REACH = 2, 4  # standard deviations: where a thin tail starts, and how far new rows go
+
+
+class Proof(NamedTuple):
+    """How far `is_defined` goes for a formula."""
+
+    cells: int = 1  # into which the box may be cut
+    clips_roots: bool = False  # whether a square root may be taken to have no negative argument
 
 
 def data_box(X: np.ndarray, stretch: float = 1.0, rank: int = 2) -> np.ndarray:
@@ -70,7 +78,9 @@ def _sine(low: float, high: float) -> tuple[float, float]:
 
 
 @lean_kernel
-def _bound(code: np.ndarray, constants: np.ndarray, box: np.ndarray, bounds: np.ndarray) -> int:
+def _bound(
+    code: np.ndarray, constants: np.ndarray, box: np.ndarray, proof: Proof, bounds: np.ndarray
+) -> int:
     """Bound each register on a box; return the first that may be undefined there, or else -1."""
     for step in range(len(code)):
         op, c = code[step, OP], constants[step]
@@ -95,7 +105,7 @@ def _bound(code: np.ndarray, constants: np.ndarray, box: np.ndarray, bounds: np.
         elif op == CUBE:
             low, high = low**3, high**3
         elif op == SQRT:
-            low, high = np.sqrt(low), np.sqrt(high)
+            low, high = np.sqrt(max(low, 0.0) if proof.clips_roots else low), np.sqrt(high)
         elif op == LN:
             low, high = np.log(low), np.log(high)
         elif op == EXP:
@@ -135,20 +145,20 @@ def _column_to_cut(code: np.ndarray, failed: int, cell: np.ndarray, box: np.ndar
 
 
 @kernel
-def is_defined(code: np.ndarray, constants: np.ndarray, box: np.ndarray, cells: int) -> bool:
-    """Prove that a tape has no pole in a box, by bounding it on at most this many `cells`.
+def is_defined(code: np.ndarray, constants: np.ndarray, box: np.ndarray, proof: Proof) -> bool:
+    """Prove that a tape has no pole in a box, by bounding it on the box or on cells of it.
 
     Bounds are too wide where a column is read twice, as in ``x**2 - x + 1``. Halving the box along
     that column narrows them.
     """
     bounds, depth = np.zeros((len(code), 2)), 0
-    failed = _bound(code, constants, box, bounds)
-    if failed < 0 or cells == 1:
+    failed = _bound(code, constants, box, proof, bounds)
+    if failed < 0 or proof.cells == 1:
         return failed < 0
     # For each cut on the way to `cell`: its column, the range before it, and the half we are in.
     cell, cut, before = box.copy(), np.empty(MAX_CUTS, np.int64), np.empty((MAX_CUTS, 2))
     upper = np.zeros(MAX_CUTS, np.bool_)
-    for _ in range(cells):
+    for _ in range(proof.cells):
         if failed >= 0:
             j = _column_to_cut(code, failed, cell, box)
             if j < 0 or depth == MAX_CUTS:
@@ -165,5 +175,5 @@ def is_defined(code: np.ndarray, constants: np.ndarray, box: np.ndarray, cells: 
                 return True
             j, upper[depth - 1] = cut[depth - 1], True
             cell[j, 0], cell[j, 1] = cell[j, 1], before[depth - 1, 1]
-        failed = _bound(code, constants, cell, bounds)
+        failed = _bound(code, constants, cell, proof, bounds)
     return False

@@ -24,7 +24,7 @@ from .._machine import (
 )
 from ._algebra import add_products, least_squares
 from ._derivatives import linearize
-from ._intervals import is_defined
+from ._intervals import Proof, is_defined
 from ._tape import Tape
 
 ATTEMPTS = 4
@@ -43,9 +43,9 @@ class Descent(NamedTuple):
 
 
 @kernel
-def mean_loss(tape: Tape, table: Table, box: np.ndarray, cells: int) -> float:
+def mean_loss(tape: Tape, table: Table, box: np.ndarray, proof: Proof) -> float:
     """Return the loss, which is infinite for a formula that may have a pole in the box."""
-    if not is_defined(tape.code, tape.constants, box, cells):
+    if not is_defined(tape.code, tape.constants, box, proof):
         return np.inf
     registers = aligned(len(tape.code), STRIDE)
     total, n = 0.0, table.columns.shape[1]
@@ -95,7 +95,7 @@ def _try_step(
     tape: Tape,
     table: Table,
     box: np.ndarray,
-    cells: int,
+    proof: Proof,
     start: np.ndarray,
     step: np.ndarray,
     curved: np.ndarray,
@@ -107,14 +107,14 @@ def _try_step(
             by_factor = j < len(curved) and curved[j] and start[j] != 0
             new = start[j] * np.exp(move / start[j]) if by_factor else start[j] + move
             tape.constants[tape.fitted[j]] = new
-        loss = mean_loss(tape, table, box, cells)
+        loss = mean_loss(tape, table, box, proof)
         if loss < np.inf:
             break
     return loss
 
 
 @kernel
-def _rescale_terms(tape: Tape, table: Table, box: np.ndarray, cells: int, width: float) -> float:
+def _rescale_terms(tape: Tape, table: Table, box: np.ndarray, proof: Proof, width: float) -> float:
     """Fit the coefficients of the outermost sum alone, and return the loss.
 
     Like terms, such as two decays, leave a narrow and bent valley. This returns to its floor.
@@ -129,21 +129,22 @@ def _rescale_terms(tape: Tape, table: Table, box: np.ndarray, cells: int, width:
         here[j] = tape.constants[step]
         if not outer[step]:
             gram[j, j] = 0  # its pivot becomes infinite, and its step 0
-    return _try_step(tape, table, box, cells, here, least_squares(gram, 1e-12), outer[:0])
+    return _try_step(tape, table, box, proof, here, least_squares(gram, 1e-12), outer[:0])
 
 
 @kernel
 def fit_constants(
-    tape: Tape, table: Table, box: np.ndarray, descent: Descent, cells: int, goal: float
+    tape: Tape, table: Table, box: np.ndarray, descent: Descent, proof: Proof, goal: float
 ) -> tuple[float, np.ndarray]:
     """Improve ``tape.constants`` in place, and give up when the loss will not reach `goal`.
 
-    The box is cut into `cells` only for a formula that needs it from the start. Returns the loss,
+    The `proof` is only for a formula that a plain bound fails from the start. Returns the loss,
     and how far a unit change of each constant moves the predictions, in typical residuals.
     """
-    if is_defined(tape.code, tape.constants, box, min(cells, 1)):
-        cells = min(cells, 1)
-    loss, damping, floor = mean_loss(tape, table, box, cells), 1e-5, descent.floor
+    plain = Proof(min(proof.cells, 1), proof.cells < 0)  # not literals, which numba compiles apart
+    if is_defined(tape.code, tape.constants, box, plain):
+        proof = plain
+    loss, damping, floor = mean_loss(tape, table, box, proof), 1e-5, descent.floor
     n_fitted = len(tape.fitted)
     effect, before = np.zeros(n_fitted), np.empty(n_fitted)
     curved = _scales_an_exponential(tape)
@@ -156,11 +157,11 @@ def fit_constants(
         gain = 0.0
         for _ in range(ATTEMPTS):
             step = least_squares(gram, damping)
-            trial = _try_step(tape, table, box, cells, before, step, curved[:0])
+            trial = _try_step(tape, table, box, proof, before, step, curved[:0])
             if not trial < loss and curved.any():
-                trial = _try_step(tape, table, box, cells, before, step, curved)
+                trial = _try_step(tape, table, box, proof, before, step, curved)
             if descent.thorough and loss * (1 + descent.tolerance) < trial < np.inf:
-                trial = _rescale_terms(tape, table, box, cells, width)
+                trial = _rescale_terms(tape, table, box, proof, width)
             if trial < loss:
                 gain, loss, damping = loss - trial, trial, damping / 10
                 break

@@ -224,8 +224,17 @@ def _wrap_in_rise(chosen: Product, columns: Columns, rng: Random) -> Factor:
 @_wrapping
 def _wrap_in_function(chosen: Product, columns: Columns, rng: Random) -> Factor:
     slope = rng.uniform(columns.tuning.nudge, 1)
-    power = rng.choice((1.0, chosen[0].power))
-    return Factor(rng.choice(BENDS), (Term(0.0), Term(slope, raised(chosen, 1 / power))), power)
+    return Factor(rng.choice(BENDS), (Term(0.0), Term(slope, chosen)))
+
+
+@_on_factors
+def _bend_factor(factors: Product, at: int, columns: Columns, rng: Random) -> Product:
+    """Bend what a power is taken of, as from ``u**2`` to ``sin(u)**2``."""
+    kind, argument, power = factors[at]
+    slope = columns.tuning.nudge
+    line = (Term(slope, (Factor(kind, argument),)),)
+    bent = (Term(1 / slope, (Factor(rng.choice((SIN, SIN, SIN, TANH, ASIN, ATAN)), line),)),)
+    return spliced(factors, at, Factor(GROUP, bent, power))
 
 
 @_bending

@@ -91,11 +91,14 @@ class Search:
             proposals = changed(constant, tuning.opening_moves, self.columns, self.rng)
             self.adopt(islice(proposals, tuning.openings), max_size)
 
-    def adopt(self, formulas: Iterable[Sum], max_size: int) -> None:
-        """Fit formulas that were found elsewhere, and keep those that are good enough."""
+    def adopt(self, formulas: Iterable[Sum], max_size: int, clips_roots: bool = False) -> None:
+        """Fit formulas that were found elsewhere, and keep those that are good enough.
+
+        No bound proves that a distance has a root where it touches 0; `clips_roots` allows it.
+        """
         family = _Family(self, self.best, self._goals(max_size), self.rng)
         for formula in formulas:
-            family.attempt(formula, self.tuning.slack)
+            family.attempt(formula, self.tuning.slack, clips_roots)
         self._take_in(family)
 
     def cost(self, measures: Measures) -> float:
@@ -170,7 +173,7 @@ class _Family:
             if not count:
                 break
 
-    def attempt(self, formula: Sum, slack: int) -> bool:
+    def attempt(self, formula: Sum, slack: int, clips_roots: bool = False) -> bool:
         """Fit a proposal and then its tidied form; return whether it was worth a fit."""
         search, tuning = self._search, self._search.tuning
         try:
@@ -189,7 +192,7 @@ class _Family:
         goal = search.task.loss_at(score_goal - search.cost(measures), measures.constants)
         if slack:  # one that beats its parent may be kept once it is tidied
             goal = max(goal, tuning.beats_parent * self._parent.loss)
-        loss, effects = search.task.fit(tape, goal)
+        loss, effects = search.task.fit(tape, goal, clips_roots)
         if loss < goal:
             formula = with_fitted(formula, tape)
             child = search.candidate(formula, measures, loss)
@@ -206,5 +209,5 @@ class _Family:
             )
             tidy = tidied(formula, iter(effects.tolist()), limit, reach)
             if tidy != formula:
-                self.attempt(tidy, 0)
+                self.attempt(tidy, 0, clips_roots)
         return True

@@ -5,6 +5,7 @@ mean that only their difference matters. A linear relation among the slopes agai
 logarithms means that a column enters only through products of powers.
 """
 
+import math
 from itertools import combinations
 from random import Random
 from typing import NamedTuple
@@ -55,7 +56,7 @@ def reduced_view(
         variables.append(_Variable(raw, rows[j] * columns.unit[j], slopes / columns.unit[j]))
     rng.shuffle(variables)
     whole = values / size if may_factor else np.zeros(len(values))
-    return _as_products(_with_differences(variables, tolerance), whole, tolerance)
+    return _as_products(_with_differences(variables, tolerance), whole, tolerance, rng)
 
 
 def _with_differences(variables: list[_Variable], tolerance: float) -> list[_Variable]:
@@ -72,9 +73,11 @@ def _with_differences(variables: list[_Variable], tolerance: float) -> list[_Var
     return variables
 
 
-def _as_products(variables: list[_Variable], whole: np.ndarray, tolerance: float) -> View:
+def _as_products(
+    variables: list[_Variable], whole: np.ndarray, tolerance: float, rng: Random
+) -> View:
     """Fold each positive variable into the earlier ones and the outside, where that is possible."""
-    basis, products = [whole], list[Product]([()])
+    basis, products, positive = [whole], list[Product]([()]), []
     for formula, values, slopes in sorted(
         variables, key=lambda variable: variable.values.min() > 0
     ):
@@ -85,8 +88,13 @@ def _as_products(variables: list[_Variable], whole: np.ndarray, tolerance: float
             for at in np.flatnonzero(powers):
                 products[at] += raised(factor, float(powers[at]))
         else:
+            positive += [len(basis)] * bool(values.min() > 0)
             basis.append(elasticity)
             products.append(factor)
+    if whole.any() and rng.getrandbits(1):  # take out the rough power law too
+        for at in positive:
+            power = math.floor(np.sum(basis[at] * whole) / np.sum(whole**2) + rng.random())
+            products[0] += raised(products[at], power)
     return View(products[1:], products[0])
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from ..._core.loss import Objective
 from .._machine import Table
 from ._expression import Sum
-from ._intervals import is_defined
+from ._intervals import Proof, is_defined
 from ._levenberg import Descent, fit_constants
 from ._tape import Tape, record, run_tape, with_fitted
 from ._tuning import Tuning
@@ -69,27 +69,32 @@ class Task:
         """Return the residual that gives a loss, over the labels' spread."""
         return (loss / self.spread) ** (1 / self.power)
 
-    def fit(self, tape: Tape, goal: float = np.inf) -> tuple[float, np.ndarray]:
+    def fit(
+        self, tape: Tape, goal: float = np.inf, clips_roots: bool = False
+    ) -> tuple[float, np.ndarray]:
         """Fit a tape's constants roughly, and give up if the loss will not reach `goal`.
 
         Returns the loss, and how far a unit change of each fitted constant moves the predictions,
         in typical residuals.
         """
         cells = self.tuning.cells if len(tape.code) <= self.tuning.cells_up_to else 1
-        return fit_constants(tape, self.table, self.box, self._descent, cells, goal)
+        return fit_constants(
+            tape, self.table, self.box, self._descent, Proof(cells, clips_roots), goal
+        )
 
     def polish(self, formula: Sum) -> tuple[float, Sum]:
         """Fit to a local optimum of the exact loss, by sharpening its kink in stages."""
         tape, loss, tuning = record(formula), np.inf, self.tuning
         max_steps = int(np.clip(tuning.polish_work // self.n_rows, 2, tuning.polish_steps))
         steps = min(max_steps, max(1, WORK_PER_CALL // self.n_rows))
+        proof = Proof(tuning.cells, clips_roots=True)
         for smoothing in tuning.polish_smoothings:
             descent = self._descent._replace(
                 smoothing=smoothing, max_steps=steps, tolerance=tuning.polish_tolerance
             )
             for _ in range(-(-max_steps // steps)):
                 before = loss
-                loss, _ = fit_constants(tape, self.table, self.box, descent, tuning.cells, np.inf)
+                loss, _ = fit_constants(tape, self.table, self.box, descent, proof, np.inf)
                 if not loss < before * (1 - tuning.polish_tolerance):
                     break
         return loss, with_fitted(formula, tape)
@@ -97,7 +102,7 @@ class Task:
     def values(self, formula: Sum) -> np.ndarray | None:
         """Return a formula's values on the rows and their padding, unless it may have a pole."""
         tape = record(formula)
-        defined = is_defined(tape.code, tape.constants, self.box, 1)
+        defined = is_defined(tape.code, tape.constants, self.box, Proof())
         return run_tape(tape, self.table.columns) if defined else None
 
     def residuals(self, formula: Sum) -> np.ndarray:

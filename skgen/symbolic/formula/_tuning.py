@@ -62,6 +62,7 @@ class Tuning(NamedTuple):
     # The pool of features, and the score tests.
     random_features: int = 160
     new_features: int = 48  # in each generation
+    guided_cycles: int = 2  # in each generation: in a column, and then in products
     guided_peaks: int = 2  # in each generation, where the best formula's residuals are large
     max_columns: int = 96  # of a wider table, each generation screens a sample
     piece_share: float = 0.35  # of the new features, taken from good formulas
@@ -114,6 +115,7 @@ class Tuning(NamedTuple):
         "wrap_in_log": 0.3,
         "wrap_in_rise": 0.3,
         "wrap_in_function": 0.75,
+        "bend_factor": 1,
         "raise_sum": 0.35,
         "make_norm": 0.25,
         "bend_sum": 0.4,
@@ -134,13 +136,14 @@ class Tuning(NamedTuple):
     free_columns: int = 6  # that get a fitted power in one move
 
     # Detours: fresh, small searches on a simpler view of the rows.
-    detour_every: tuple[int, int] = (3, 5)  # generations, for precise labels and for noisy ones
-    precise: float = 0.01  # a residual, over the labels' spread, that suggests an exact law,
-    promising: float = 0.15  # and one that is worth detours once the search has stalled,
-    law_size: int = 40  # if its best formula has at most this size,
-    law_columns: int = 12  # and the table at most this many columns
-    stall: int = 5  # generations without progress
-    detour_generations: int = 8
+    precise: float = 0.01  # a residual, over the labels' spread, that suggests an exact law
+    detour_every: tuple[int, int] = (2, 5)  # generations: if precise or after a gain; in a stall
+    promising: float = 0.15  # a residual that is worth some detours,
+    law_columns: int = 12  # on a table of at most this many columns:
+    detours_at: tuple[int, ...] = (12, 20, 32)  # in these generations,
+    stall: int = 5  # and after this many without progress,
+    law_size: int = 40  # if the best formula has at most this size
+    detour_generations: tuple[int, ...] = (8, 8, 16)  # drawn; for noisy labels, the first
     detour_sizes: tuple[int, int] = (12, 30)  # the limit in its first and last generation
     detour_rows: tuple[int, int] = (200, 1000)  # of precise labels, and of noisy ones
     detour_results: int = 6  # formulas that a detour hands back
@@ -151,6 +154,7 @@ class Tuning(NamedTuple):
     like_terms_columns: int = 2  # on a table of at most this many columns,
     like_terms_rows: int = 15  # and at least this many rows
     symmetry_tolerances: tuple[float, float] = (0.02, 0.3)  # drawn between these
+    slope_error: float = 5.0  # and above this many times the residual
     outside_powers: tuple[float, ...] = (0.0, 0.0, 0.0, 0.0, 1.0, -1.0)
     weight_cap: float = 0.97  # the quantile at which a detour's weights are capped
 
