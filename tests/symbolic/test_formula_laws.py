@@ -37,6 +37,19 @@ def test_few_noisy_points_on_a_line_give_a_line(n, noise):
     assert_allclose(np.diff(predicted, 2), 0, atol=1e-9)
 
 
+def test_one_wild_label_gets_no_term_of_its_own():
+    x = np.linspace(1, 10, 12)
+    y = 2 * x + 5 + 0.2 * np.random.default_rng(0).normal(size=12) + 15 * (x == x[7])
+    assert_allclose(fitted(x, y).predict(np.c_[x]), 2 * x + 5, atol=0.5)
+
+
+def test_growth_in_years_has_two_constants():
+    year = np.arange(1990.0, 2020)
+    model = fitted(year, np.exp(0.2 * (year - 1990)))
+    constants = [token for token in model.program_ if isinstance(token, float)]
+    assert sorted(constants) == pytest.approx([0.2, 398])
+
+
 def test_the_planets_give_keplers_law():
     axis = [0.387, 0.723, 1.0, 1.524, 5.203, 9.537, 19.19, 30.07]
     years = [0.241, 0.615, 1.0, 1.881, 11.86, 29.45, 84.02, 164.8]

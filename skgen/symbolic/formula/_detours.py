@@ -7,7 +7,6 @@ undoes the law's last operation, such as their reciprocal or their square.
 
 import math
 from collections.abc import Callable
-from functools import partial
 from itertools import cycle, islice
 from typing import NamedTuple
 
@@ -117,10 +116,18 @@ class Detours:
         search, (low, high) = self._search, self._tuning.symmetry_tolerances
         residual = search.task.relative_residual(search.best.loss)
         low = min(max(low, self._tuning.slope_error * residual), high / 2)
-        reduce = partial(reduced_view, search.best.formula, search.columns, search.rng)
-        view = reduce(low * (high / low) ** search.rng.random(), not transform.is_angle)
+        tolerance = low * (high / low) ** search.rng.random()
         # Without columns it is a power law, but for a detail that the tolerance has hidden.
-        view = view if view.columns else reduce(0, False)
+        for share in 1, 1 / 3, 1 / 10, 0:
+            view = reduced_view(
+                search.best.formula,
+                search.columns,
+                search.rng,
+                share * tolerance,
+                not transform.is_angle,
+            )
+            if view.columns:
+                break
         if transform.is_angle or not view.columns:
             return view
         # The slopes cannot tell which power of a remaining column belongs outside.
@@ -190,7 +197,7 @@ class Detours:
             detour.step(int(size))
             if was_exact:
                 break
-        originals = [
+        originals: list[Sum] = [
             (Term(1 / scale, product),)
             for scale, product in zip(unit.tolist(), view.columns, strict=True)
         ]

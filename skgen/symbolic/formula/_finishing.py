@@ -17,9 +17,11 @@ from ._expression import (
     SIN,
     TANH,
     Factor,
+    Product,
     Sum,
     Term,
     scaled,
+    spliced,
     used_columns,
 )
 from ._intervals import Proof, is_defined
@@ -43,8 +45,18 @@ def in_units(formula: Sum, unit: list[float]) -> Sum:
                 outside, argument = _normal_form(kind, in_units(argument, unit), power)
                 coefficient *= outside**power
             new.append(Factor(kind, argument, power))
-        terms.append(Term(coefficient, tuple(new)))
+        terms.append(_without_spare_coefficient(coefficient, tuple(new)))
     return tuple(terms)
+
+
+def _without_spare_coefficient(coefficient: float, factors: Product) -> Term:
+    """Move a coefficient into an exponent whose own constant was too large to come out."""
+    for at, (kind, argument, power) in enumerate(factors):
+        if kind == EXP and not argument[0].factors and coefficient:
+            constant = Term(argument[0].coefficient + math.log(abs(coefficient)) / power)
+            factor = Factor(EXP, (constant, *argument[1:]), power)
+            return Term(math.copysign(1, coefficient), spliced(factors, at, factor), fixed=True)
+    return Term(coefficient, factors)
 
 
 def _normal_form(kind: int, argument: Sum, power: float) -> tuple[float, Sum]:
@@ -109,17 +121,17 @@ def with_floors(
     """Hold a column of a formula's program above its floor, if a 0 in it would meet a pole."""
     if not floors:
         return program
-    tape, guards = record(formula), {}
+    tape = record(formula)
+    guards: dict[int, Program] = {}
     for j in floors.keys() & used_columns(formula):
         wider = box.copy()
         wider[j, 0] = -floors[j] / 2
         if not is_defined(tape.code, tape.constants, wider, PROOF):
             guards[j] = ["max", j, float(floors[j])]
-    return [
-        part
-        for token in program
-        for part in (guards.get(token, [token]) if isinstance(token, int) else [token])
-    ]
+    guarded: Program = []
+    for token in program:
+        guarded += guards.get(token, [token]) if isinstance(token, int) else [token]
+    return guarded
 
 
 def _term(term: Term, box: np.ndarray | None) -> Program:

@@ -174,7 +174,7 @@ class Workbench:
         return formula, 0.0
 
     def _in_units(self, formula: Sum) -> Sum:
-        return scaled(in_units(formula, self._unit.tolist()), self.y_scale)
+        return in_units(scaled(formula, self.y_scale), self._unit.tolist())
 
     def _uncentred(self, objective: Objective) -> Objective:
         return objective._replace(

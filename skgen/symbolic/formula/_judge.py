@@ -20,6 +20,14 @@ def noise_width(errors: np.ndarray, weight: np.ndarray, round_off: float) -> flo
     return math.inf if math.isnan(width) else width
 
 
+def wild_noise_width(
+    errors: np.ndarray, weight: np.ndarray, round_off: float, core: float
+) -> float:
+    """Return the same for Cauchy noise whose scale is the share `core` of the mean error."""
+    scale = core * max(float(np.average(abs(errors), weights=weight)), round_off)
+    return math.pi * scale * math.exp(np.average(np.log1p((errors / scale) ** 2), weights=weight))
+
+
 class Judge:
     """Weighs a formula's errors, on the search's rows and on held-out ones, against its cost.
 
@@ -76,6 +84,8 @@ class Judge:
         free = max(1, len(seen) - measures.constants)
         weight = self._task.objective.weight
         noise = min(noise_width(seen / scale, weight, self._floor) for scale in self._noise_scales)
+        if not len(held_out):  # one wild label must not pay for a term of its own
+            noise = min(noise, wild_noise_width(seen, weight, self._floor, self._tuning.wild_core))
         score = 2 * free * math.log(noise * math.sqrt(len(seen) / free) / self._spread)
         if len(held_out):
             noise = noise_width(held_out, self._held_out.weight, self._floor)

@@ -21,7 +21,11 @@ class Probes:
         first, second = X[rng.integers(n, size=(2, n_between))]
         between = first + rng.random((n_between, 1)) * (second - first)
         end = np.arange(d), rng.integers(2, size=(n_beyond, d))
-        near, far = data_box(X, 0)[end], data_box(X, tuning.beyond_stretch, max(2, n // 10))[end]
+        stretched, stepped = data_box(X, tuning.beyond_stretch, max(2, n // 10)), _one_level_on(X)
+        outer = np.where(
+            [True, False], np.minimum(stretched, stepped), np.maximum(stretched, stepped)
+        )
+        near, far = data_box(X, 0)[end], outer[end]
         moved = rng.random(near.shape) < max(tuning.min_moved, 1 / d)
         beyond = np.where(moved, near + rng.random(near.shape) * (far - near), first[:n_beyond])
         self._columns = np.ascontiguousarray(np.vstack([between, beyond]).T)
@@ -34,3 +38,9 @@ class Probes:
         wild = abs(run_tape(tape, self._columns) - self._middle) > self._reach
         trusted = loss < self._exact or size <= self._tuning.short
         return not wild[: self._tuning.between_rows if trusted else None].any()
+
+
+def _one_level_on(X: np.ndarray) -> np.ndarray:
+    """Widen each column's range by a step of its levels, as to the next year, unless it has two."""
+    levels = (np.unique(column)[:, None] for column in X.T)
+    return np.vstack([data_box(values, float(len(values) > 2), 1) for values in levels])

@@ -85,7 +85,7 @@ def _as_products(
         known = np.column_stack(basis)
         powers = np.round(2 * np.linalg.lstsq(known, elasticity)[0]) / 2
         if values.min() > 0 and _agree(known @ powers, elasticity, tolerance):
-            for at in np.flatnonzero(powers):
+            for at in np.flatnonzero(powers).tolist():
                 products[at] += raised(factor, float(powers[at]))
         else:
             positive += [len(basis)] * bool(values.min() > 0)

@@ -186,6 +186,7 @@ class Tuning(NamedTuple):
     nearly_round: float = 0.01  # the distance of a fitted power from a round one,
     nearly_round_cost: float = 20.0  # and what it then costs in the pick
     noise_powers: tuple[float, ...] = (0.5, 1.0)  # of the labels, that the noise may grow with
+    wild_core: float = 0.15  # the scale of heavy-tailed noise, over the mean error
     held_out_votes: float = 3.0  # at most, against one for a row that the search saw
     pick_caution: tuple[float, float] = (1.1, 1.43)  # times the cost; without held-out rows, with
     rivals: int = 8  # formulas that are off the front, and are finished for the pick too
