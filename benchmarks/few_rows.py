@@ -59,7 +59,7 @@ def main() -> None:
     """Print the successes by half and number of rows, and the failures."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--k-neighbors", type=int, default=CorrectedFormulaRegressor().k_neighbors)
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--jobs", type=int, default=2)
     options = parser.parse_args()
     cases = [

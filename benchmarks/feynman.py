@@ -121,7 +121,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--noise", type=float, nargs="+", default=[0.0, 0.01])
     parser.add_argument("--k-neighbors", type=int, default=CorrectedFormulaRegressor().k_neighbors)
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=2, help="the search was tuned on 0 and 1")
     parser.add_argument("--jobs", type=int, default=2)
     options, names = parser.parse_args(), list(read_equations())
 

@@ -169,7 +169,8 @@ class Detours:
         inner = transform.undo(sign * y)
         usable = np.isfinite(inner) & ((sign * y > 0) | (transform == _PLAIN) | transform.is_angle)
         # These weights give a residual of `inner` the size that it has in the labels.
-        weight = (outside * y / (transform.undo(sign * y * (1 - 1e-6)) - inner)) ** 2
+        step = 1e-6 * np.where(y, y, abs(y).mean())
+        weight = (outside * step / (transform.undo(sign * (y - step)) - inner)) ** 2
         is_precise = self._is_precise
         if is_precise and search.rng.getrandbits(1):
             weight = np.ones(len(y))

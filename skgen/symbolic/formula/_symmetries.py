@@ -44,7 +44,7 @@ def reduced_view(
     Which of the equivalent views comes out is left to chance. Unless `may_factor`, nothing goes
     outside.
     """
-    tape, rows = record(formula), np.array(columns.X[:ROWS].T, order="C")
+    tape, rows = record(formula), columns.X[:: max(1, len(columns.X) // ROWS)].T.copy()
     values = run_tape(tape, rows)
     size = abs(values) + np.median(abs(values)) + np.finfo(float).tiny  # so that every row counts
     variables = []
