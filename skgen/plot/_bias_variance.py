@@ -16,6 +16,7 @@ STYLES: dict[str, dict[str, Any]] = {
     "variance": {"label": "Variance", "color": ORANGE, "marker": "^", "linestyle": "-."},
     "noise": {"label": "Noise", "color": GREY, "linestyle": ":", "linewidth": 2},
 }
+BOUNDS = {"noise": "upper", "bias_squared": "lower"}
 
 
 class BiasVarianceDisplay:
@@ -59,8 +60,8 @@ class BiasVarianceDisplay:
         self.lines_ = {}
         for part in ("bias_squared", "variance", "noise", "error"):
             value, se, style = table[part].to_numpy(), table[f"{part}_se"].to_numpy(), STYLES[part]
-            if part == "noise" and self.curve.decompositions[0].noise_caveat:
-                style = style | {"label": "Noise (upper bound)"}
+            if part in BOUNDS and self.curve.noise_caveat:
+                style = style | {"label": f"{style['label']} ({BOUNDS[part]} bound)"}
             (self.lines_[part],) = ax.plot(x, value, markersize=5, **style)
             ax.fill_between(x, value - se, value + se, color=style["color"], alpha=0.15, lw=0)
         ax.set(xlabel=literal(self.curve.param_name), ylabel="Squared error (target's units²)")

@@ -31,8 +31,10 @@ def default_models() -> dict[str, Any]:
 def baseline_models() -> dict[str, Any]:
     """Return what a model must beat: gradient boosting, and the training labels' median."""
     one_arm: Arms = {"as is": {}}
+    # With its default leaves of 20 rows, it underfits on this loss.
+    boosting = HistGradientBoostingRegressor(loss="absolute_error", min_samples_leaf=5)
     return {
-        "boosting": (HistGradientBoostingRegressor(loss="absolute_error"), one_arm),
+        "boosting": (boosting, one_arm),
         "constant": (DummyRegressor(strategy="median"), one_arm),
     }
 

@@ -8,6 +8,7 @@ import pandas as pd
 from sklearn.utils import check_consistent_length
 
 from .._core.validation import check_target
+from .._tables.columns import as_table
 from ..theory._units import number_units
 from ._reading import find_column
 from ._splits import MIN_UNITS, number_times
@@ -44,7 +45,7 @@ def check_table(name: str, table: Any, groups: Any, time: Any, *, join_copies: b
 
 def _as_frame(X: Any) -> pd.DataFrame:
     if hasattr(X, "get_columns"):  # polars, whose own to_pandas needs pyarrow
-        return pd.DataFrame({column.name: column.to_numpy() for column in X.get_columns()})
+        return pd.DataFrame(as_table(X), columns=X.columns)
     return X.to_pandas() if hasattr(X, "to_pandas") else pd.DataFrame(X)
 
 

@@ -13,10 +13,11 @@ from sklearn.utils import _safe_indexing, indexable
 from .. import Standardizer
 from .._core.threads import one_thread
 from .._core.validation import check_target, integer, validate_params
-from ._halves import Design, Moments, Pair, measure, pair_misses
-from ._noise import NoiseEstimate, estimate_noise
+from ._halves import Design, Moments, Pair, halve, measure, pair_misses
+from ._noise import NoiseEstimate, estimate_noise, estimate_noise_of_new_groups
 from ._records import BiasVariance, BiasVarianceCurve, summarize, variance_of_mean
 from ._rounds import MAX_SEED, NOISE, ROUNDS, make_generator, run_rounds
+from ._units import number_units
 
 MAX_FOLDS = 5
 SAMPLE_ROWS = 10_000
@@ -32,6 +33,7 @@ def bias_variance_decomposition(
     *,
     X_test: Any = None,
     y_test: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
     noise: float | None = None,
     n_rounds: int = 100,
     n_train: int | None = None,
@@ -50,16 +52,19 @@ def bias_variance_decomposition(
         It is cloned for each fit, and every ``random_state`` in it is drawn anew, so the variance
         includes its own randomness.
     X : array-like or DataFrame of shape (n_samples, n_features)
-        Independent rows. The estimator gets them in the container that they came in.
+        The rows. The estimator gets them in the container that they came in.
     y : array-like of shape (n_samples,)
         Labels.
     X_test, y_test : array-like, default=None
         Rows to measure on. By default each row of `X`, or a sample of 10,000, is predicted by the
         models that left its fold out.
+    groups : array-like of shape (n_samples,), default=None
+        Rows of `X` with one value, such as a patient's, are never parted, so the result holds for
+        new groups. Without it, that goes for the copies of a row.
     noise : float, default=None
-        The variance of the label noise; 0 counts it as bias. By default it is estimated from local
-        fits. Signal that they miss passes for noise and hides as much bias, so with more than 5
-        features, few rows, jumps or little noise, read the estimate as an upper bound.
+        The variance of the label noise; 0 counts it as bias. By default it is estimated. Signal
+        that the estimate misses passes for noise and hides as much bias, so the noise is then an
+        upper bound, and the squared bias a lower one.
     n_rounds : int, default=100
         Models to fit; rounded up to an even number of at least 4.
     n_train : int, default=None
@@ -90,7 +95,7 @@ def bias_variance_decomposition(
     (0, 1, 1, 400)
     """
     rng = make_generator(random_state)
-    design = _plan(X, y, X_test, y_test, n_rounds, n_train, rng)
+    design = _plan(X, y, X_test, y_test, groups, n_rounds, n_train, rng)
     return _decompose([estimator], design, noise, rng, n_jobs, verbose)[0]
 
 
@@ -106,6 +111,7 @@ def bias_variance_curve(
     param_range: Iterable[Any],
     X_test: Any = None,
     y_test: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
     noise: float | None = None,
     n_rounds: int = 100,
     n_train: int | None = None,
@@ -129,9 +135,9 @@ def bias_variance_curve(
         raise ValueError("param_range is empty.")
     estimators = [clone(estimator).set_params(**{param_name: value}) for value in values]
     rng = make_generator(random_state)
-    design = _plan(X, y, X_test, y_test, n_rounds, n_train, rng)
+    design = _plan(X, y, X_test, y_test, groups, n_rounds, n_train, rng)
     results = _decompose(estimators, design, noise, rng, n_jobs, verbose)
-    return BiasVarianceCurve(param_name, values, results)
+    return BiasVarianceCurve(param_name, values, results, results[0].noise_caveat)
 
 
 def _plan(
@@ -139,6 +145,7 @@ def _plan(
     y: Any,
     X_test: Any,
     y_test: Any,
+    groups: Any,
     n_rounds: int,
     n_train: int | None,
     rng: np.random.Generator,
@@ -146,32 +153,38 @@ def _plan(
     if (X_test is None) != (y_test is None):
         raise ValueError("X_test and y_test must be given together.")
     X, y = indexable(X, check_target(y, "y"))
-    n = len(y)
-    if n < MAX_FOLDS:
-        raise ValueError(f"X has {n} rows, but a decomposition needs {MAX_FOLDS}.")
+    n, unit = len(y), number_units(X, y, groups)
+    if (n_units := unit.max() + 1) < MAX_FOLDS:
+        kind = "groups" if groups is not None else "rows" if n_units == n else "distinct rows"
+        raise ValueError(f"X has {n_units} {kind}, but a decomposition needs {MAX_FOLDS}.")
     seeds = rng.integers(MAX_SEED, size=max(2, (n_rounds + 1) // 2))
     cross_fitted = X_test is None
     if cross_fitted:
         n_folds = min(MAX_FOLDS, len(seeds))
-        rank = rng.permutation(n)
-        fold, test_index = rank % n_folds, np.flatnonzero(rank < SAMPLE_ROWS)
-        X_test, y_test = _safe_indexing(X, test_index), y[test_index]
+        fold = rng.permutation(n_units)[unit] % n_folds
+        test_index = np.flatnonzero(rng.permutation(n) < SAMPLE_ROWS)
+        X_test, y_test, test_unit = _safe_indexing(X, test_index), y[test_index], unit[test_index]
         splits = [
             (np.flatnonzero(fold != i), np.flatnonzero(fold[test_index] == i))
-            for i in range(n_folds)
+            for i in np.unique(fold[test_index])
         ]
     else:
         X_test, y_test = indexable(X_test, check_target(y_test, "y_test"))
-        test_index = np.arange(len(y_test))
+        test_index, test_unit = np.arange(len(y_test)), number_units(X_test, y_test, None)
         splits = [(np.arange(n), test_index)]
-    most = min(len(pool) for pool, _ in splits) // 2
+    pairs = [Pair(*splits[i % len(splits)], seed) for i, seed in enumerate(seeds)]
+    most = min(
+        len(half) for p in pairs for half in halve(p.pool, unit, np.random.default_rng(p.seed))
+    )
     if n_train is not None and n_train > most:
         raise ValueError(
             f"n_train={n_train} is above {most}, the most that two models can get without "
             "sharing rows."
         )
-    pairs = [Pair(*splits[i % len(splits)], seed) for i, seed in enumerate(seeds)]
-    return Design(X, y, X_test, y_test, test_index, cross_fitted, int(n_train or most), pairs)
+    units = unit, test_unit, groups is not None
+    return Design(
+        X, y, X_test, y_test, test_index, *units, cross_fitted, int(n_train or most), pairs
+    )
 
 
 def _decompose(
@@ -204,11 +217,11 @@ def _decompose(
         warnings.warn(f"noise={noise:.3g} is too high for a variance: {reached}.", stacklevel=4)
         return results
     caveat = (
-        f"Local fits gave a noise of {lowest.noise:.3g}, but {reached}. "
-        "That is used instead: read it as an upper bound, and the bias as a lower one."
+        f"The noise was estimated at {lowest.noise:.3g}, but {reached}. "
+        "That is used instead: read it as an upper bound, and the squared bias as a lower one."
     )
     warnings.warn(caveat, stacklevel=4)
-    bound = NoiseEstimate(rows, float(np.sqrt(variance_of_mean(rows))), caveat)
+    bound = NoiseEstimate(rows, float(np.sqrt(variance_of_mean(rows, design.test_unit))), caveat)
     return [_record(design, each, bound) for each in moments]
 
 
@@ -218,26 +231,34 @@ def _noise_of_test_rows(design: Design, rng: np.random.Generator) -> NoiseEstima
             "The noise cannot be estimated from a sparse X. "
             "Pass its variance as noise=, or noise=0 to count it as bias."
         )
-    standardizer = Standardizer(reference_size=0).set_output(transform="default")
+    # A test set is often too small by itself, so both tables then give one value for all rows.
+    rows = (
+        design.test_index if design.cross_fitted else rng.permutation(len(design.y))[:SAMPLE_ROWS]
+    )
+    X, y = _safe_indexing(design.X, rows), design.y[rows]
     with one_thread():
-        if design.cross_fitted:
-            return estimate_noise(standardizer.fit_transform(design.X_test), design.y_test)
-        # A test set is often too small by itself, so both tables give one value for all rows.
-        rows = rng.permutation(len(design.y))[:SAMPLE_ROWS]
-        Z, y = standardizer.fit_transform(_safe_indexing(design.X, rows)), design.y[rows]
-        more = rng.permutation(len(design.y_test))[: SAMPLE_ROWS - len(rows)]
-        if len(more):
-            Z = np.vstack([Z, standardizer.transform(_safe_indexing(design.X_test, more))])
-            y = np.concatenate([y, design.y_test[more]])
-        pooled = estimate_noise(Z, y)
-    return pooled._replace(rows=np.full(len(design.y_test), pooled.rows.mean()))
+        if design.grouped:
+            estimate = estimate_noise_of_new_groups(X, y, design.unit[rows])
+        else:
+            standardizer = Standardizer(reference_size=0).set_output(transform="default")
+            Z = standardizer.fit_transform(X)
+            if not design.cross_fitted and len(rows) < SAMPLE_ROWS:
+                more = rng.permutation(len(design.y_test))[: SAMPLE_ROWS - len(rows)]
+                Z = np.vstack([Z, standardizer.transform(_safe_indexing(design.X_test, more))])
+                y = np.concatenate([y, design.y_test[more]])
+            estimate = estimate_noise(Z, y)
+    if design.cross_fitted:
+        return estimate
+    return estimate._replace(rows=np.full(len(design.y_test), estimate.rows.mean()))
 
 
 def _record(design: Design, moments: Moments, noise: NoiseEstimate) -> BiasVariance:
     fields = summarize(moments.row_bias_and_noise - noise.rows, moments.row_variance, noise.rows)
 
     def standard_error(part: str, uncertainty: float) -> float:
-        return float(np.sqrt(variance_of_mean(fields[f"row_{part}"]) + uncertainty))
+        return float(
+            np.sqrt(variance_of_mean(fields[f"row_{part}"], design.test_unit) + uncertainty)
+        )
 
     return BiasVariance(
         **fields,

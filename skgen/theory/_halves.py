@@ -33,6 +33,9 @@ class Design:
     X_test: Any
     y_test: np.ndarray
     test_index: np.ndarray
+    unit: np.ndarray  # for each row of X; rows of one unit are not independent
+    test_unit: np.ndarray
+    grouped: bool  # whether the units are the caller's groups, and not copies
     cross_fitted: bool  # whether the test rows are rows of X
     n_train: int
     pairs: list[Pair]
@@ -48,10 +51,20 @@ class Moments(NamedTuple):
     error_uncertainty: float
 
 
+def halve(pool: np.ndarray, unit: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
+    """Cut the rows in two at random, as evenly as whole units allow."""
+    rank = rng.permutation(unit.max() + 1)[unit[pool]]
+    first = rank <= abs(np.bincount(rank).cumsum() - len(pool) / 2).argmin()
+    return [pool[first], pool[~first]]
+
+
 def pair_misses(estimator: Any, design: Design, pair: Pair) -> np.ndarray:
     """Fit two models, and return their predictions less the labels, ``(2, n_tested)``."""
     rng = np.random.default_rng(pair.seed)
-    halves = np.sort(rng.choice(pair.pool, (2, design.n_train), replace=False), axis=1)
+    halves = [
+        np.sort(rng.choice(half, design.n_train, replace=False))
+        for half in halve(pair.pool, design.unit, rng)
+    ]
     X_test = _safe_indexing(design.X_test, pair.tested)
     predictions = [
         fit_and_predict(estimator, _safe_indexing(design.X, rows), design.y[rows], X_test, rng)
@@ -70,7 +83,8 @@ def measure(design: Design, misses: list[np.ndarray]) -> Moments:
         variance[pair.tested] += disagreement
         bias_and_noise[pair.tested] += a * b
         pair_variances.append(disagreement.mean())
-        error_spreads.append((error_gap.mean() ** 2 - variance_of_mean(error_gap)) / 2)
+        test_luck = variance_of_mean(error_gap, design.test_unit[pair.tested])
+        error_spreads.append((error_gap.mean() ** 2 - test_luck) / 2)
     variance /= count
     bias_and_noise /= count
 
@@ -78,7 +92,8 @@ def measure(design: Design, misses: list[np.ndarray]) -> Moments:
     # variance about in proportion to its squared error, whose spread the test rows show.
     n = len(design.y)
     error = variance + bias_and_noise
-    table_luck = variance.mean() ** 2 * np.var(error / (error.mean() or 1.0)) / n
+    relative_luck = variance_of_mean(error / (error.mean() or 1.0), design.test_unit)
+    table_luck = variance.mean() ** 2 * relative_luck * len(error) / n
     variance_uncertainty = variance_of_mean(np.array(pair_variances)) + table_luck
     # The error of one model varies by `spread`; that of a U-statistic by at most m/n of it.
     spread = max(float(np.mean(error_spreads)), 0.0)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 PARTS = ("error", "bias_squared", "variance", "noise")
+BOUNDS = "noise: upper bound; bias_squared: lower bound"
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +30,8 @@ class BiasVariance:
     error_se, bias_squared_se, variance_se, noise_se : float
         Their standard errors. A noise that was given has none.
     noise_caveat : str or None
-        Why an estimated noise may be too high, and the bias too low by as much.
+        Wherever the noise is estimated: that it is an upper bound, and the squared bias a lower
+        one. The standard errors leave out how far off the bounds are.
     n_train : int
         The rows that each model was trained on. The error and its parts hold for this size.
     row_error, row_bias_squared, row_variance, row_noise : ndarray of shape (n_test,)
@@ -58,7 +60,8 @@ class BiasVariance:
     def to_frame(self) -> pd.DataFrame:
         """Tabulate the error and its three parts, with their standard errors."""
         rows = [(getattr(self, part), getattr(self, f"{part}_se")) for part in PARTS]
-        return pd.DataFrame(rows, index=list(PARTS), columns=["value", "standard_error"])
+        table = pd.DataFrame(rows, index=list(PARTS), columns=["value", "standard_error"])
+        return table.rename_axis(columns=BOUNDS if self.noise_caveat else None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,11 +89,14 @@ class BiasVarianceCurve:
         Its values.
     decompositions : list of BiasVariance
         The decomposition at each value.
+    noise_caveat : str or None
+        As in :class:`BiasVariance`.
     """
 
     param_name: str
     param_range: list[Any]
     decompositions: list[BiasVariance] = field(repr=False)
+    noise_caveat: str | None = None
 
     def _collect(self, name: str) -> np.ndarray:
         return np.array([getattr(result, name) for result in self.decompositions])
@@ -124,7 +130,8 @@ class BiasVarianceCurve:
         """Tabulate the parts and their standard errors, with a row for each value."""
         names = [*PARTS, *(f"{part}_se" for part in PARTS)]
         index = pd.Index(self.param_range, name=self.param_name, tupleize_cols=False)
-        return pd.DataFrame({name: self._collect(name) for name in names}, index=index)
+        table = pd.DataFrame({name: self._collect(name) for name in names}, index=index)
+        return table.rename_axis(columns=BOUNDS if self.noise_caveat else None)
 
 
 def summarize(
@@ -140,6 +147,13 @@ def summarize(
     return fields
 
 
-def variance_of_mean(values: np.ndarray) -> float:
-    """Return the squared standard error of the mean of independent values, or 0 for one value."""
-    return float(values.var(ddof=1) / len(values)) if len(values) > 1 else 0.0
+def variance_of_mean(values: np.ndarray, unit: np.ndarray | None = None) -> float:
+    """Return the squared standard error of the mean, or 0 for one value.
+
+    Values of different units are independent; by default each is its own.
+    """
+    sums = values - values.mean()
+    if unit is not None:
+        sums = np.bincount(pd.factorize(unit)[0], sums)
+    n = len(sums)
+    return float(sums @ sums / len(values) ** 2 * n / (n - 1)) if n > 1 else 0.0

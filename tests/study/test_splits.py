@@ -58,6 +58,13 @@ def test_a_group_stays_on_one_side(groups):
     assert "3 splits of 20 groups" in verdict(study)
 
 
+@pytest.mark.parametrize(("protocol", "parted"), [("default", False), ("thesis", True)])
+def test_copies_stay_on_one_side_but_for_the_thesis(protocol, parted):
+    study, ((train, test, _),) = splits(pd.concat([X, X]), np.r_[Y, Y], seeds=1, protocol=protocol)
+    assert (bool(set(train.row) & set(test.row)), len(test)) == (parted, 72)
+    assert ("copies kept together" in verdict(study)) != parted
+
+
 @pytest.mark.parametrize("time", ["day", DAYS, X.day.astype(str), X.day.dt.date])
 def test_time_runs_forward(time):
     _, seen = splits(time=time, seeds=6)

@@ -214,6 +214,34 @@ def test_no_row_is_repeated_or_both_trained_on_and_tested():
     assert set.union(*tested) == set(X[:, 0])
 
 
+@pytest.mark.parametrize("related", ["groups", "copies", "copies as text"])
+def test_related_rows_are_never_parted(related):
+    # Parted, a row would find its own label; kept together, it gets another, 2 variances away.
+    X, y = linear_problem(400)
+    rows = np.repeat(np.arange(400), np.arange(400) % 5 + 1)
+    X, y, options = X[rows], (y - 2 * X[:, 0])[rows], {}
+    model = KNeighborsRegressor(1)
+    if related == "groups":
+        X = X + np.random.default_rng(0).normal(0, 1e-9, X.shape)
+        options = {"groups": [f"site {row}" for row in rows]}
+    elif related == "copies as text":
+        X = pd.DataFrame({"x": X[:, 0], "id": rows.astype(str)})
+        model = make_pipeline(make_column_transformer(("passthrough", ["x"])), model)
+    result = bias_variance_decomposition(
+        model, X, y, noise=1, n_rounds=20, random_state=0, **options
+    )
+    assert (z_scores(result, 0, 1).abs() < 3).all()
+    assert 440 < result.n_train <= 480
+
+
+def test_standard_errors_count_groups_and_not_rows():
+    X, y = linear_problem(300)
+    rows, options = np.arange(3000) % 300, {"noise": 1, "n_rounds": 10, "random_state": 0}
+    once = bias_variance_decomposition(LeastSquares(), X, y, **options)
+    often = bias_variance_decomposition(LeastSquares(), X[rows], y[rows], groups=rows, **options)
+    assert often.error_se == pytest.approx(once.error_se, rel=0.1)
+
+
 def test_a_large_table_is_tested_on_a_sample_of_its_rows():
     X, y = linear_problem(30_000)
     zero = DummyRegressor(strategy="constant", constant=0)
@@ -233,6 +261,9 @@ X30, Y30 = linear_problem(30)
         ({"noise": np.inf}, "noise"),
         ({"n_jobs": 0}, "n_jobs"),
         ({"n_train": 13}, "n_train=13 is above 12"),
+        ({"groups": np.arange(30) % 4}, "X has 4 groups"),
+        ({"groups": [1, 2]}, "inconsistent numbers"),
+        ({"groups": [None, *range(29)]}, "groups is missing in 1 row"),
         ({"X_test": X30}, "X_test and y_test"),
         ({"X_test": X30, "y_test": Y30[:5]}, "inconsistent numbers"),
         ({"y": Y30 * np.nan}, "y contains NaN"),
