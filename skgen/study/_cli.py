@@ -4,14 +4,22 @@ import argparse
 import io
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import BrokenExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import skgen
 
-from ._designs import baseline_models, default_models, thesis_models, with_rate_control
+from ._designs import (
+    DEFAULT_ARMS,
+    NEIGHBOR_ARMS,
+    Arms,
+    baseline_models,
+    default_models,
+    thesis_models,
+    with_rate_control,
+)
 from ._extras import require
 from ._files import SUFFIXES
 from ._reading import read_table
@@ -22,8 +30,22 @@ from ._study import load_study, run_study
 from ._verdict import verdict
 from ._workers import limit_threads
 
-PRESETS = {"default": (default_models, 10), "thesis": (thesis_models, 30)}  # models, seeds
 RESUME = "Finished runs are saved; the same command resumes."
+
+
+class Preset(NamedTuple):
+    """A ready-made study."""
+
+    models: Callable[[], dict[str, Any]]
+    baselines: Callable[[], dict[str, Any]]
+    arms: Arms
+    seeds: int
+
+
+PRESETS = {
+    "default": Preset(default_models, baseline_models, DEFAULT_ARMS, 10),
+    "thesis": Preset(thesis_models, dict, NEIGHBOR_ARMS, 30),
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -56,10 +78,12 @@ def _study(options: argparse.Namespace) -> Study:
     limit_threads()
     for name in OUTPUTS:
         Store(options.out).check_writable(name)
+    preset = PRESETS[options.preset]
     return run_study(
         _tables(options),
-        _models(options),
-        seeds=PRESETS[options.preset][1] if options.seeds is None else options.seeds,
+        _models(options, preset),
+        preset.arms,
+        seeds=options.seeds or preset.seeds,
         groups=options.groups,
         time=options.time,
         noise=options.noise,
@@ -71,9 +95,8 @@ def _study(options: argparse.Namespace) -> Study:
     )
 
 
-def _models(options: argparse.Namespace) -> dict[str, Any]:
-    models = PRESETS[options.preset][0]()
-    baselines = baseline_models() if options.preset == "default" else {}
+def _models(options: argparse.Namespace, preset: Preset) -> dict[str, Any]:
+    models, baselines = preset.models(), preset.baselines()
     chosen = [name.strip() for name in options.models.split(",")] if options.models else models
     if unknown := [name for name in chosen if name not in models | baselines]:
         raise ValueError(f"--models: this preset has {', '.join(models)}, but no {unknown[0]!r}.")
@@ -82,7 +105,9 @@ def _models(options: argparse.Namespace) -> dict[str, Any]:
         for model in models.values():
             lengths = {"epochs", "generations"} & set(model.get_params())
             model.set_params(**dict.fromkeys(lengths, options.epochs))
-    return (with_rate_control(models) if options.learning_rate_control else models) | baselines
+    if options.learning_rate_control:
+        models = with_rate_control(models, preset.arms)
+    return models | baselines
 
 
 def _tables(options: argparse.Namespace) -> dict[str, Any]:

@@ -12,6 +12,7 @@ import skgen
 Arms = Mapping[str, Mapping[str, Any]]
 
 NEIGHBOR_ARMS: Arms = {f"k={k}": {"k_neighbors": k} for k in (0, 20, 40)}
+DEFAULT_ARMS: Arms = {name: NEIGHBOR_ARMS[name] for name in ("k=0", "k=20")}
 RATE_CONTROL = "k=0, 2x rate"
 # Asking Keras would load TensorFlow into the process that only hands out the runs.
 KERAS_RATES = {"adam": 0.001, "adamw": 0.001, "nadam": 0.001, "rmsprop": 0.001, "sgd": 0.01}
@@ -19,11 +20,17 @@ THESIS_NETWORKS = {"H1": (4,) * 4, "H2": (8,) * 8, "H3": (16,) * 8}
 
 
 def default_models() -> dict[str, Any]:
-    """Return skgen's four estimators at their defaults, trained on the error that ranks them."""
+    """Return skgen's four estimators trained on the error that ranks them.
+
+    For the time of 20 fits each, the network takes larger batches than by default, and the formula
+    gets a brief search, for a size that stays readable.
+    """
     return {
-        "network": skgen.CorrectedMLPRegressor(loss="absolute_error"),
+        "network": skgen.CorrectedMLPRegressor(loss="absolute_error", batch_size=64),
         "ensemble": skgen.CorrectedEnsembleRegressor(loss="absolute_error"),
-        "formula": skgen.CorrectedFormulaRegressor(loss="absolute_error"),
+        "formula": skgen.CorrectedFormulaRegressor(
+            loss="absolute_error", generations=15, max_size=30
+        ),
         "symbolic": skgen.CorrectedSymbolicRegressor(loss="absolute_error"),
     }
 
@@ -60,8 +67,8 @@ def thesis_models() -> dict[str, Any]:
     return {**networks, "GP": skgen.CorrectedSymbolicRegressor(generations=500, **shared)}
 
 
-def with_rate_control(models: Mapping[str, Any]) -> dict[str, Any]:
-    """Give each single network one more arm: no correction, at twice the learning rate.
+def with_rate_control(models: Mapping[str, Any], arms: Arms = NEIGHBOR_ARMS) -> dict[str, Any]:
+    """Give each single network one more than `arms`: no correction, at twice the learning rate.
 
     Far from the target the corrected loss acts as a larger step. This arm shows how much of its
     gain a larger step alone would bring.
@@ -70,7 +77,7 @@ def with_rate_control(models: Mapping[str, Any]) -> dict[str, Any]:
     for name, model in models.items():
         if isinstance(model, skgen.CorrectedMLPRegressor):
             control = {"k_neighbors": 0, "learning_rate": 2 * _learning_rate(model)}
-            result[name] = (model, {**NEIGHBOR_ARMS, RATE_CONTROL: control})
+            result[name] = (model, {**arms, RATE_CONTROL: control})
     return result
 
 

@@ -11,7 +11,7 @@ from sklearn.base import clone
 
 import skgen
 
-from ._designs import NEIGHBOR_ARMS, Arms, baseline_models, default_models
+from ._designs import DEFAULT_ARMS, NEIGHBOR_ARMS, Arms, baseline_models, default_models
 from ._extras import require
 from ._fingerprint import fingerprint
 from ._results import Study
@@ -56,7 +56,7 @@ def run_study(
         and `baseline_models`.
     arms : mapping of str to dict, default=None
         The parameters to set for each arm. The first arm is the control. The default is
-        ``k_neighbors`` 0, 20 and 40.
+        ``k_neighbors`` 0, 20 and 40, or 0 and 20 if `models` is not given either.
     seeds : int or iterable of int, default=10
         The number of seeds, up to 1,000, or the seeds themselves.
     groups : column name, array-like or mapping, default=None
@@ -114,9 +114,11 @@ def run_study(
         str(name): check_table(name, table, groups, time, join_copies=protocol == "default")
         for name, table in tables.items()
     }
-    estimators = _configure(
-        default_models() | baseline_models() if models is None else models, arms
-    )
+    if arms is None:
+        arms = DEFAULT_ARMS if models is None else NEIGHBOR_ARMS
+    if models is None:
+        models = default_models() | baseline_models()
+    estimators = _configure(models, arms)
     if not data or not estimators:
         raise ValueError("A study needs at least one table, one model and one arm.")
     plan = list(_plan(data, estimators, _check_seeds(seeds), noise, float(test_size)))
@@ -176,12 +178,12 @@ def _check_seeds(seeds: Any) -> list[int]:
     return [int(seed) for seed in chosen]
 
 
-def _configure(models: Mapping[str, Any], arms: Arms | None) -> dict[str, dict[str, Any]]:
+def _configure(models: Mapping[str, Any], arms: Arms) -> dict[str, dict[str, Any]]:
     """Make an estimator for each model and arm, so that a wrong name fails before any run."""
     estimators: dict[str, dict[str, Any]] = {}
     for name, model in models.items():
-        model, its_arms = model if isinstance(model, tuple) else (model, arms)
-        for arm, parameters in (NEIGHBOR_ARMS if its_arms is None else its_arms).items():
+        model, its_arms = model if isinstance(model, tuple) else (model, None)
+        for arm, parameters in (arms if its_arms is None else its_arms).items():
             try:
                 estimator = clone(clone(model).set_params(**parameters))
             except ValueError as error:

@@ -17,7 +17,7 @@ def verdict(study: Study) -> str:
 
 
 def _paragraphs(table: Findings) -> Iterator[str]:
-    yield f"{table.name}: {table.setting}\n{_wrap(table.answer)}"
+    yield _wrap(f"{table.name}: {table.setting}") + "\n" + _wrap(table.answer)
     yield _columns(table.ranking_lines)
     for caption, formula in list(table.formulas.items())[:1]:
         shown = textwrap.shorten(formula, MAX_FORMULA, placeholder=" ... (see the report)")

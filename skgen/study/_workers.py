@@ -1,7 +1,7 @@
 """Runs spread over processes or a Dask cluster, with one thread each."""
 
 import os
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Generator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import ExitStack
@@ -46,24 +46,39 @@ def _perform_here(run: Run) -> tuple[str, Outcome]:
         return run.key, perform(run)
 
 
-def _in_processes(runs: list[Run], n_workers: int) -> Finished:
-    """Keep each worker on one model while that has runs left.
+class _Queues:
+    """Each model's waiting runs. A worker stays with one model while that has any.
 
     A model's first run in a process loads and compiles its engine, which for TensorFlow takes as
-    long as dozens of runs. A shared queue would make every worker pay for every engine.
+    long as many runs. One shared queue would make every worker pay for every engine.
     """
-    queues: dict[str, deque[Run]] = {}
-    for run in runs:
-        queues.setdefault(run.model, deque()).append(run)
+
+    def __init__(self, runs: list[Run]) -> None:
+        self._waiting: dict[str, deque[Run]] = defaultdict(deque)
+        for run in runs:
+            self._waiting[run.model].append(run)
+        self.seconds: dict[str, list[float]] = defaultdict(list)  # of the finished runs
+
+    def take(self, own: str | None, hands: Counter[str]) -> Run | None:
+        """Give a run to a worker that has done model `own`; `hands` counts the other workers."""
+        if own is None or not self._waiting[own]:
+            wanted = [model for model in self._waiting if self._needs_help(model, hands[model])]
+            own = min(wanted, key=lambda x: hands[x] / len(self._waiting[x]), default=None)
+        return None if own is None else self._waiting[own].popleft()
+
+    def _needs_help(self, model: str, n_hands: int) -> bool:
+        """Return whether its runs would outlast a newcomer's first, as far as is known."""
+        n_waiting, seconds = len(self._waiting[model]), self.seconds[model]
+        return n_waiting * seconds[-1] > n_hands * seconds[0] if seconds else n_waiting > 0
+
+
+def _in_processes(runs: list[Run], n_workers: int) -> Finished:
+    queues = _Queues(runs)
     busy: dict[Future, tuple[ProcessPoolExecutor, str]] = {}
 
     def start_next(worker: ProcessPoolExecutor, model: str | None) -> None:
-        if not (waiting := [name for name, queue in queues.items() if queue]):
-            return
-        if model not in waiting:
-            hands = Counter(name for _, name in busy.values())
-            model = min(waiting, key=lambda name: hands[name] / len(queues[name]))
-        busy[worker.submit(_perform_here, queues[model].popleft())] = worker, model
+        if run := queues.take(model, Counter(name for _, name in busy.values())):
+            busy[worker.submit(_perform_here, run)] = worker, run.model
 
     with ExitStack() as stack:
         for _ in range(n_workers):
@@ -72,9 +87,10 @@ def _in_processes(runs: list[Run], n_workers: int) -> Finished:
             start_next(worker, None)
         while busy:
             for future in wait(busy, return_when=FIRST_COMPLETED).done:
-                finished = future.result()
-                start_next(*busy.pop(future))
-                yield finished
+                (key, outcome), (worker, model) = future.result(), busy.pop(future)
+                queues.seconds[model].append(outcome.seconds)
+                start_next(worker, model)
+                yield key, outcome
 
 
 def _on_cluster(runs: list[Run], address: str) -> Finished:

@@ -46,7 +46,7 @@ CAVEAT = (
 
 
 class NoiseEstimate(NamedTuple):
-    """Each row's estimate of the noise variance, their mean's standard error, and how to read them."""
+    """Each row's estimate of the noise variance, their mean's standard error, and a caveat."""
 
     rows: np.ndarray
     standard_error: float
