@@ -22,14 +22,14 @@ THESIS_NETWORKS = {"H1": (4,) * 4, "H2": (8,) * 8, "H3": (16,) * 8}
 def default_models() -> dict[str, Any]:
     """Return skgen's four estimators trained on the error that ranks them.
 
-    For the time of 20 fits each, the network takes larger batches than by default, and the formula
+    For the time of 20 fits each, the network has one layer less than by default, and the formula
     gets a brief search, for a size that stays readable.
     """
     return {
-        "network": skgen.CorrectedMLPRegressor(loss="absolute_error", batch_size=64),
+        "network": skgen.CorrectedMLPRegressor((128, 128), loss="absolute_error"),
         "ensemble": skgen.CorrectedEnsembleRegressor(loss="absolute_error"),
         "formula": skgen.CorrectedFormulaRegressor(
-            loss="absolute_error", generations=15, max_size=30
+            loss="absolute_error", generations=20, max_size=30
         ),
         "symbolic": skgen.CorrectedSymbolicRegressor(loss="absolute_error"),
     }
