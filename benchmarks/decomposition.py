@@ -14,9 +14,10 @@ from sklearn.dummy import DummyRegressor
 from sklearn.ensemble import GradientBoostingRegressor, RandomForestRegressor
 from sklearn.svm import SVR
 
+from skgen import CorrectedEnsembleRegressor
 from skgen.theory import bias_variance_decomposition
 
-from .timing import seconds
+from .timing import print_table, seconds
 
 N_ROWS = 2000
 
@@ -83,6 +84,7 @@ def noise_problems(seed: int) -> dict[str, tuple[np.ndarray, np.ndarray]]:
         "Fast wave, 5 features": (U, np.sin(2 * np.pi * U.sum(axis=1))),
         "Jump along a diagonal, 5 features": (U, np.sign(U.sum(axis=1) - 2.5)),
         "Tanh network, 20 features": (G, np.tanh(G @ rng.normal(size=(20, 8)) / 2).sum(axis=1)),
+        "Cycle of 24 in 8,760, 5 features": (U, a + np.sin(2 * np.pi * 365 * b)),
         "Held out: peak, 5 features": (U, 1 / (0.1 + ((U - 0.4) ** 2).sum(axis=1))),
         "Held out: impedance, 4 features": (U[:, :4], np.hypot(a + 0.2, 4 * b * c - 1 / (d + 0.3))),
         "Held out: Ishigami, 3 features": (W, np.sin(u) * (1 + w**4 / 10) + 7 * np.sin(v) ** 2),
@@ -94,6 +96,7 @@ def noise_problems(seed: int) -> dict[str, tuple[np.ndarray, np.ndarray]]:
 def print_noise(n_seeds: int) -> None:
     """Compare the estimated noise with the truth, at 0.2 of the signal's standard deviation."""
     ratios: dict[str, list[float]] = {}
+    by_ensemble = {}
     for seed in range(1, n_seeds + 1):
         rng = np.random.default_rng([seed, 1])
         for name, (X, signal) in noise_problems(seed).items():
@@ -101,10 +104,21 @@ def print_noise(n_seeds: int) -> None:
             y = signal + rng.normal(scale=deviation, size=N_ROWS)
             result = bias_variance_decomposition(DummyRegressor(), X, y, n_rounds=4, random_state=0)
             ratios.setdefault(name, []).append(result.noise / deviation**2)
-    print(f"\n| Signal | Estimate over truth: mean of {n_seeds} tables | Lowest | Highest |")
-    print("|---" * 4 + "|")
-    for name, values in ratios.items():
-        print(f"| {name} | {np.mean(values):.2f} | {min(values):.2f} | {max(values):.2f} |")
+            if seed == 1:
+                ensemble = CorrectedEnsembleRegressor(k_neighbors=0, random_state=0).fit(X, y)
+                by_ensemble[name] = np.mean((y - ensemble.oof_prediction_) ** 2) / deviation**2
+    print_table(
+        [
+            "Signal",
+            f"Estimate over truth: mean of {n_seeds} tables",
+            "Range",
+            "The ensemble's error",
+        ],
+        (
+            [name, f"{np.mean(x):.2f}", f"{min(x):.2f} to {max(x):.2f}", f"{by_ensemble[name]:.2f}"]
+            for name, x in ratios.items()
+        ),
+    )
 
 
 def main() -> None:

@@ -26,7 +26,7 @@ COLUMNS = {
     "arm": ("Arm", "{}"),
     "thesis": ("Thesis", "{:+.3f}"),
     "median_difference": ("Ours", "{:+.3f}"),
-    "paired": ("Paired difference (95% CI)", "{}"),
+    "paired": ("Paired difference (95% CI, Holm)", "{}"),
     "pairs": ("Pairs", "{}"),
     "wilcoxon_p": ("p", "{:.2g}"),
     "wilcoxon_holm_p": ("Holm p", "{:.2g}"),

@@ -11,6 +11,7 @@ import pandas as pd
 from ._results import Study
 
 MAX_WARNINGS = 5
+FEW_SPLITS = 6  # up to here, more of them narrow the intervals much
 VERDICTS = {"best": "best", "better": "better", "worse": "worse", "unclear": "no clear difference"}
 _CORRECTION_ARM = re.compile(r"k=\d+")
 
@@ -102,6 +103,8 @@ def _answer(ranking: pd.DataFrame) -> str:
     rest = (
         f"Not clearly worse: {_listed(close)}." if len(close) else "All others are clearly worse."
     )
+    if len(close) and best.splits <= FEW_SPLITS:
+        rest += " More splits would tell more."
     return f"Best: {best.model}, with a mean absolute error (MAE) of {error} on test rows. {rest}"
 
 

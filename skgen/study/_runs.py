@@ -14,6 +14,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 import skgen
 
+from ..theory._rounds import ignore_new_categories
 from ._splits import Split
 from ._tables import Table
 
@@ -57,6 +58,7 @@ def perform(run: Run) -> Outcome:
     # Warnings are kept, to be shown once and not once a run. Only one thread may catch them.
     alone = threading.current_thread() is threading.main_thread()
     with warnings.catch_warnings(record=True) if alone else nullcontext() as caught:
+        ignore_new_categories()
         try:
             outcome = _measure(run)
         except Exception as error:

@@ -16,7 +16,7 @@ from .._core.validation import check_target, integer, validate_params
 from ._halves import Design, Moments, Pair, halve, measure, pair_misses
 from ._noise import NoiseEstimate, estimate_noise, estimate_noise_of_new_groups
 from ._records import BiasVariance, BiasVarianceCurve, summarize, variance_of_mean
-from ._rounds import MAX_SEED, NOISE, ROUNDS, make_generator, run_rounds
+from ._rounds import MAX_SEED, NOISE, ROUNDS, ignore_new_categories, make_generator, run_rounds
 from ._units import number_units
 
 MAX_FOLDS = 5
@@ -236,7 +236,8 @@ def _noise_of_test_rows(design: Design, rng: np.random.Generator) -> NoiseEstima
         design.test_index if design.cross_fitted else rng.permutation(len(design.y))[:SAMPLE_ROWS]
     )
     X, y = _safe_indexing(design.X, rows), design.y[rows]
-    with one_thread():
+    with one_thread(), warnings.catch_warnings():
+        ignore_new_categories()
         if design.grouped:
             estimate = estimate_noise_of_new_groups(X, y, design.unit[rows])
         else:

@@ -1,5 +1,6 @@
 """One round of a decomposition: a fresh, freshly seeded fit and its predictions."""
 
+import warnings
 from collections.abc import Callable, Iterable
 from numbers import Integral, Real
 from typing import Any
@@ -62,8 +63,15 @@ def run_rounds(
     # start. Other models may hold the GIL, or share a random state between threads.
     threads = type(estimator) in TREE_MODELS and effective_n_jobs(n_jobs) <= MAX_THREADS
     parallel = Parallel(n_jobs, verbose=verbose, prefer="threads" if threads else None)
-    with one_thread():  # spares each task in this process the setting and restoring
+    # One outer limit spares each task in this process the setting and restoring.
+    with one_thread(), warnings.catch_warnings():
+        ignore_new_categories()
         return parallel(delayed(_on_one_thread)(task, call) for call in calls)
+
+
+def ignore_new_categories() -> None:
+    """Filter the warning of categories that training lacked: a split is expected to cause it."""
+    warnings.filterwarnings("ignore", "Some categories were not seen at fit")
 
 
 def _on_one_thread(task: Callable[..., np.ndarray], arguments: tuple) -> np.ndarray:

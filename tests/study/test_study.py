@@ -101,6 +101,15 @@ def test_frames_and_own_pipelines():
     assert runs.test_mae[0] < runs.test_mae[2] < runs.test_mae[1]
 
 
+@pytest.mark.filterwarnings("default")
+def test_a_category_that_a_split_hides_is_no_warning():
+    X, y = make_table()
+    X = pd.DataFrame(X, columns=list("abc")).assign(kind=["u", "v"] * 29 + ["rare", "odd"])
+    with pytest.warns(UserWarning, match="'rare'"):
+        make_standardized_pipeline(Ridge()).fit(X[:58], y[:58]).predict(X)
+    assert set(run_study({"t": (X, y)}, {"ridge": Ridge()}, {"a": {}}).runs.warning) == {""}
+
+
 def test_a_failed_run_is_shown(tmp_path):
     arms = {"light": {}, "frail": {"fault": "raise", "alpha": 50}}
     study = run_study(TABLES, {"probe": Probe(str(tmp_path))}, arms, seeds=4)

@@ -1,4 +1,5 @@
 import os
+from collections import Counter
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
 
@@ -8,6 +9,8 @@ import pytest
 from distributed import LocalCluster
 
 from skgen.study import load_study, run_study
+from skgen.study._runs import Run
+from skgen.study._workers import _Queues
 
 from .models import ARMS, Probe, fits, make_table
 
@@ -39,6 +42,16 @@ def test_each_worker_begins_with_a_model_of_its_own_and_a_dead_one_is_an_error(t
     assert [seed for seed, *_ in fits(second)] == ["0", "1", "2"]
     assert len({process for _, process, _ in fits(second)}) == 1
     assert load_study(tmp_path / "out").runs.status[4:].tolist() == ["done"] * 2 + ["pending"] * 2
+
+
+def test_a_worker_joins_a_model_only_where_that_pays():
+    queues = _Queues([Run(str(i), "slow to load", *[None] * 4) for i in range(9)])
+    queues.seconds["slow to load"] = [8.0, 1.0]
+    one_other = Counter(["slow to load"])
+    assert queues.take(None, one_other).key == "0"  # 9 s of runs, against 8 s to start
+    assert queues.take(None, one_other) is None
+    assert queues.take("slow to load", one_other).key == "1"
+    assert queues.take(None, Counter()).key == "2"
 
 
 @contextmanager
