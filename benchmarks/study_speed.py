@@ -89,7 +89,9 @@ def stock_symbolic(split: Split) -> tuple[float, float]:
 
 def ours(table: Any, model: Any, **changes: Any) -> float:
     """Return the seconds of one run, as the study performs it."""
-    (run,) = run_study({"t": table}, {"m": model}, {"a": changes}, seeds=[SEED], protocol="thesis").runs.itertuples()
+    (run,) = run_study(
+        {"t": table}, {"m": model}, {"a": changes}, seeds=[SEED], protocol="thesis"
+    ).runs.itertuples()
     if run.error:
         raise RuntimeError(run.error)
     return run.seconds

@@ -4,8 +4,9 @@ import datetime
 import unicodedata
 import warnings
 import zipfile
+import zlib
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -58,13 +59,11 @@ def open_csv(path: Path, encoding: str) -> Sheet:
 def open_workbook(path: Path, decimal: str) -> Sheet:
     """Spell the first sheet's cells as a CSV file would, so that they pass the same checks."""
     openpyxl = require("openpyxl", "study")
-    try:
+    with _unreadable_as_value_error():
         with zipfile.ZipFile(path) as archive:
             _check_size(sum(part.file_size for part in archive.infolist()))
         with warnings.catch_warnings(action="ignore"):  # about styles, which do not matter here
             book = openpyxl.load_workbook(path, read_only=True, data_only=True)
-    except (zipfile.BadZipFile, KeyError, SyntaxError) as error:
-        raise ValueError(f"this is no .xlsx workbook, or has a password ({error}).") from None
     return Sheet(_workbook_rows(book, path, decimal), point_is_decimal=False)
 
 
@@ -108,18 +107,32 @@ def _lines(path: Path, encoding: str) -> Iterator[str]:
 def _csv_rows(lines: Iterator[str], dialect: Any) -> Iterator[Row]:
     clevercsv = require("clevercsv", "study")
     usual_limit = clevercsv.field_size_limit(MAX_BYTES)
-    records, line = iter(clevercsv.reader(lines, dialect)), 1  # takes the limit over
+    # An empty last line ends up inside the last row only if that has a quote left open.
+    records = iter(clevercsv.reader(chain(lines, ["\n"]), dialect))  # takes the limit over
     clevercsv.field_size_limit(usual_limit)
+    row, line = Row(0, []), 1
     try:
         while (record := next(records, None)) is not None:
-            yield Row(line, list(map(str.strip, record)))
+            yield (row := Row(line, list(map(str.strip, record))))
             line += 1 + "".join(record).count("\n")
     except clevercsv.Error as error:
         raise ValueError(f"line {line} is not CSV: {error}.") from None
+    if any(row.cells):
+        raise ValueError(f"line {row.line} opens a quote that is never closed.")
+
+
+@contextmanager
+def _unreadable_as_value_error() -> Iterator[None]:
+    try:
+        yield
+    except (zipfile.BadZipFile, zlib.error, KeyError, SyntaxError) as error:
+        raise ValueError(
+            f"this is no .xlsx workbook, or a damaged or locked one ({error})."
+        ) from None
 
 
 def _workbook_rows(book: Any, path: Path, decimal: str) -> Iterator[Row]:
-    with closing(book):
+    with closing(book), _unreadable_as_value_error():
         sheet, *others = [s for s in book.worksheets if s.sheet_state == "visible"] or [None]
         if sheet is None:
             return

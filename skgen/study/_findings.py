@@ -134,10 +134,9 @@ def _arm_answer(comparisons: pd.DataFrame, needed: int) -> str:
 
 
 def _arm_line(row: Any) -> dict[str, str]:
-    values = np.array([row.difference, row.ci_low, row.ci_high])
-    is_share = row.control_median > 0
+    factor, unit = (100 / row.control_median, "%") if row.control_median > 0 else (1, "")
     change = _with_interval(
-        *(100 * values / row.control_median if is_share else values), "%" * is_share
+        factor * row.difference, factor * row.ci_low, factor * row.ci_high, unit
     )
     return {
         "Model": f"{row.model}, {row.arm}",

@@ -91,4 +91,5 @@ def _are_years(names: list[str], columns: list[tuple[str, ...]]) -> bool:
         return False
     steps = np.diff([int(name) for name in names])
     in_order = abs(np.sign(steps).sum()) == len(steps) and np.median(abs(steps)) <= MAX_YEAR_STEP
-    return in_order and not any(YEARS.issuperset(filter(is_number, cells)) for cells in columns)
+    below = ({cell for cell in cells if is_number(cell)} for cells in columns)
+    return bool(in_order) and not any(numbers <= YEARS for numbers in below)

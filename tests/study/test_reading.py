@@ -96,6 +96,7 @@ REFUSED = {
     r"line 2, column 'a': '24/03/13' may have its day or year": "a,y\n24/03/13,1\n24/03/14,2\n",
     r"line 3, column 'a': '2024-13-01' is no date": "a,y\n2024-01-13,1\n2024-13-01,2\n",
     r"no header.*give one as --target": "Porto,1995,2003\nFaro,1960,1990\nBeja,2001,2002\n",
+    r"line 4 opens a quote": 'y,note\n1,a\n2,b\n3,"never closed\n4,d\n5,e\n',
     r"line 6 has 3 field": CLEAN.removesuffix(",17.5\n"),
     r"found no header": CLEAN.partition("\n")[2],
     r"no header: no line": "NA,1,2\n3,4,5\n6,7,8\n",

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from skgen.study import load_study, plot_curves, plot_ranking, run_study, write_report
+from skgen.study import load_study, plot_curves, plot_ranking, run_study, verdict, write_report
 
 from .models import ARMS, Probe, make_table
 from .test_statistics import study_of
@@ -30,6 +30,15 @@ def test_opens_a_folder_of_the_first_release(saved, tmp_path):
     assert f"{saved.compare().difference[0]:+.4f}" in page
     links = re.findall(r'(?:src|href)="([^"]{5})', page)
     assert sorted(links) == ["data:", "data:"]
+
+
+def test_opens_a_folder_of_format_2():
+    folder = SAVED.with_name("saved_format_2")
+    study = load_study(folder)
+    expected = pd.read_csv(folder / "expected.csv").fillna({"formula": ""})
+    pd.testing.assert_frame_equal(study.ranking(), expected)
+    assert "3 splits of 12 groups by site" in verdict(study)
+    assert len(study.curves) == 2 * 3 * 2
 
 
 def test_figure_shows_the_medians(saved):
