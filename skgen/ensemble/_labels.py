@@ -66,20 +66,25 @@ class Labels:
         """Return the mean loss at the present weights."""
         return float(self.weight @ self.loss(self.y, predicted) / self.weight.sum())
 
-    def targets(self, link: Link) -> Targets:
-        """Return what the members should train on now."""
-        if self.loss.name != "absolute_error":
-            knee = np.full(len(self.y), 1.0 if self.loss.name == "huber" else NO_KNEE)
-            return Targets.of(link, self.y, self.weight, knee)
-        # Within the noise, a mean is more exact than a median. At first the knee is wide: where
-        # most labels are equal, the plain loss would never leave that value.
-        knee = np.full(len(self.y), self._settings.first_knee)
-        knee = knee if self._scale is None else self._settings.knee * self._scale
-        return Targets.of(link, self.y, self.weight / knee, knee)
+    def targets(self, link: Link, unexplained: float = 1.0) -> Targets:
+        """Return what the members should train on now.
 
-    def restraint(self, predicted: np.ndarray) -> float:
-        """Say from 0 to 1 how hard to regularize: as there is noise, and less on more rows."""
-        y, settings = self.y, self._settings
-        error, spread = (self.weight @ abs(y - p) for p in (predicted, np.median(y)))
-        noisiness = np.interp(error / (spread + 1e-30), settings.unexplained, (0, 1))
-        return float(noisiness * min(1, settings.restraint_rows / len(y)) ** 0.5)
+        Where little is `unexplained`, a large residual is the member's own fault rather than part
+        of the mean, and chasing it does harm. Other losses then train much as the absolute one.
+        """
+        settings, scale, weight = self._settings, self._scale, self.weight
+        knee = np.full(len(self.y), 1.0 if self.loss.name == "huber" else NO_KNEE)
+        if self.loss.name == "absolute_error":
+            # Within the noise, a mean is more exact than a median. At first the knee is wide: where
+            # most labels are equal, the plain loss would never leave that value.
+            knee[:] = settings.first_knee if scale is None else settings.knee * scale
+            weight = weight / knee
+        elif scale is not None and (firm := np.interp(unexplained, settings.firmness, (1, 0))):
+            knee = np.minimum(knee, settings.mean_knee * scale / firm**2)
+            weight = weight if link.log else weight / scale**firm  # the log link evens them itself
+        return Targets.of(link, self.y, weight, knee)
+
+    def unexplained(self, predicted: np.ndarray) -> float:
+        """Return the absolute error as a share of that of a constant."""
+        error, spread = (self.weight @ abs(self.y - p) for p in (predicted, np.median(self.y)))
+        return float(error / (spread + 1e-30))

@@ -50,6 +50,10 @@ class Mixture(NamedTuple):
         wrong = self.shares[:, None] * evidence.wrong
         return wrong / ((1 - self.shares.sum()) * right + wrong.sum(axis=0))
 
+    def doubt(self, evidence: Evidence) -> np.ndarray:
+        """Return each label's probability of being wrong."""
+        return np.minimum(self.posterior(evidence).sum(axis=0), 1)
+
 
 def wrong_densities(y: np.ndarray, size: np.ndarray, scale: np.ndarray) -> np.ndarray:
     """Return the density of each residual `size`, in units of its `scale`, under each kind."""
@@ -75,7 +79,7 @@ def supported_mixture(evidence: Evidence, contrast: float, settings: TrustSettin
     table = _right_density(evidence.size.astype(np.float32), np.arange(len(WIDTHS))[:, None])
     # The better the features explain the labels, the less a far label needs company to be doubted.
     least = settings.min_share * np.clip(contrast / 2, 1, 10)
-    most = np.array(settings.max_shares)
+    most = np.maximum(settings.max_shares, least)
     most[MISPLACED] = np.interp(contrast, settings.contrast, (least, most[MISPLACED]))
     plain = _fit(evidence, table, np.array([least, least, most[WILD]]), least, settings)
     full = _fit(evidence, table, most, least, settings)

@@ -33,14 +33,14 @@ class NetworkSettings:
     width: int
     batch_size: int
     n_steps: int  # at most
-    n_waved: int = 12  # the most important columns get a periodic embedding,
+    n_waved: int = 14  # the most important columns get a periodic embedding,
     max_waved_columns: int = 200  # unless there are more columns than this
     frequencies: tuple[float, float] = 0.15, 2.2  # of the slowest and the fastest wave
     min_embedded_rows: int = 8  # for a category to get a learned embedding of its own
     max_slots: int = 8  # of one column's embedding
     embedding_spread: float = 0.3  # at first, as are the next three
     slot_scale: float = 0.5
-    scale_focus: float = 0.2  # a column's scale is its gain in the scouts' trees, to this power
+    scale_focus: float = 0.1  # a column's scale is its gain in the scouts' trees, to this power
     kernel_spread: float = 1.5
     peak_rate: float = 0.12  # the other rates are multiples of it
     warm_up: float = 0.08  # of each cycle
@@ -49,7 +49,7 @@ class NetworkSettings:
     mix_rate: float = 0.3
     bias_rate: float = 0.1
     kernel_rate: tuple[float, float] = 1.5, 0.3
-    weight_decay: tuple[float, float] = 0.01, 0.06
+    weight_decay: tuple[float, float] = 0.03, 0.08
     scale_shrinkage: tuple[float, float] = 0.01, 0.25
     n_iterations: int = 3  # that orthogonalize a kernel's step
 
@@ -70,6 +70,7 @@ class TrustSettings:
     min_share: float = 2e-4
     max_shares: tuple[float, float, float] = 0.35, 0.25, 0.02  # misplaced, displaced and wild
     wild_discount: float = 0.7  # rows taken off the count of wild labels
+    evenness: tuple[float, float] = 0.65, 0.85  # see `Judge._evenness`
     contrast: tuple[float, float] = 1.6, 2.2  # see `supported_mixture` for these three
     clarity: tuple[float, float] = 0.35, 0.47
     gain: tuple[float, float] = 2.0, 6.0  # in log-likelihood
@@ -95,7 +96,9 @@ class Settings:
     min_scale: tuple[float, float] = 0.15, 0.5  # at the first verdict, and its factor at each next
     first_knee: float = 0.5  # the absolute error is rounded off within this, and later
     knee: float = 0.7  # within this many median residuals
-    unexplained: tuple[float, float] = 0.17, 0.5  # share of the spread, from no restraint to full
+    mean_knee: float = 1.2  # the same for the networks under other losses, at full firmness
+    firmness: tuple[float, float] = 0.35, 0.7  # the unexplained shares from full to none
+    restraint: tuple[float, float] = 0.17, 0.5  # the unexplained shares from none to full
     restraint_rows: int = 1_000  # the most rows that get full restraint
 
 

@@ -109,10 +109,12 @@ class Training:
         steps, before = -(-settings.networks.n_steps // sum(settings.cycles)), linear.members
         for n_checks in settings.cycles:
             stretches = np.split(networks.cycle(n_checks * steps), n_checks)
-            restraint = labels.restraint(best.predicted)
+            unexplained = labels.unexplained(best.predicted)
+            restraint = float(np.interp(unexplained, settings.restraint, (0, 1)))
+            restraint *= min(1, settings.restraint_rows / len(labels.y)) ** 0.5
             for rates in stretches:
                 members = networks.train(
-                    linear.summaries, labels.targets(self._link), rates, restraint
+                    linear.summaries, labels.targets(self._link, unexplained), rates, restraint
                 )
                 best = _better(best, self._check(linear, scouts, members))
                 if rates is stretches[-1] or labels.doubted_share > settings.watchful_share:
@@ -163,9 +165,12 @@ class Training:
         if not self.labels.loss.predicts_mean:
             return 1.0, 0.0
         wanted, found = np.average([self.labels.y, predicted], axis=1, weights=self.labels.weight)
+        ways = []
         if self._frame["limits"][0] == 0 and min(wanted, found) > 0:
-            return float(wanted / found), 0.0
-        return 1.0, float(wanted - found)
+            ways.append((float(wanted / found), 0.0))
+        if not ways or wanted > found:  # or a prediction might fall below 0
+            ways.append((1.0, float(wanted - found)))
+        return min(ways, key=lambda way: self.labels.error(way[0] * predicted + way[1]))
 
 
 def _better(first: Check, second: Check) -> Check:

@@ -1,11 +1,12 @@
 """The residual correction: how far each label is trusted, given its out-of-fold residual."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ._levels import by_level, median, spread_at
-from ._mixture import MISPLACED, Evidence, supported_mixture, wrong_densities
+from ._mixture import MISPLACED, WILD, Evidence, supported_mixture, wrong_densities
 from ._settings import TrustSettings
 
 MIN_SCALE = 1e-3  # of the labels' standard deviation
@@ -66,13 +67,32 @@ class Judge:
         swapped = np.median(abs(self._other_labels - expected[sample]) / scale[sample])
         contrast = swapped / (np.median(evidence.size[sample]) + MIN_SCALE)
         mixture = supported_mixture(evidence.take(sample), contrast, self._settings)
-        doubt = np.minimum(mixture.posterior(evidence).sum(axis=0), 1)
+        doubt = mixture.doubt(evidence)
+        if (evenness := self._evenness(doubt)) < 1:
+            most = np.maximum(evenness * mixture.shares[:WILD], self._settings.min_share)
+            fewer = replace(self._settings, max_shares=(*most, self._settings.max_shares[WILD]))
+            mixture = supported_mixture(evidence.take(sample), contrast, fewer)
+            doubt = mixture.doubt(evidence)
         if self._mode.any():  # such a label is wrong as far as misplacing explains its frequency
             frequency = np.interp(predicted, *by_level(predicted, self._mode, np.mean))
             misplaced = mixture.shares[MISPLACED] * self._mode.mean()
             doubt[self._mode] = misplaced / np.maximum(frequency[self._mode], misplaced)
         usual = spread_at(by_level(predicted, abs(y - predicted), median), predicted)
         return Verdict(1 - self._unless_shared(doubt, expected), usual * around)
+
+    def _evenness(self, doubt: np.ndarray) -> float:
+        """Say from 0 to 1 whether the suspects fall anywhere, as wrong labels do.
+
+        If they are rare among the rows whose neighbours are the least suspect, they are the second
+        outcome of some regions, and real.
+        """
+        own = doubt[self._sample]
+        if self._neighbors is None or own.mean() < self._settings.max_shares[WILD]:
+            return 1.0
+        theirs = doubt[self._neighbors[self._sample]].mean(axis=1)
+        calm = own[theirs <= np.quantile(theirs, 0.25)]
+        at_most = calm.mean() + 2 * own.std() / np.sqrt(len(calm))
+        return float(np.interp(at_most / own.mean(), self._settings.evenness, (0, 1)))
 
     def _around(self, size: np.ndarray) -> np.ndarray:
         """Return a factor on each row's scale, from the sizes of its neighbours' residuals."""
