@@ -57,7 +57,7 @@ def ours(table: str, seed: int, setting: str, without: str | None = None, **para
         if without:
             settings = ABLATIONS[without](_settings.choose_settings(len(y), effort=1))
             stack.enter_context(
-                mock.patch.object(_regressor, "choose_settings", lambda *_: settings)
+                mock.patch.object(_regressor, "choose_settings", return_value=settings)
             )
         start = time.process_time()
         predicted = model.fit(X, y).predict(X_test)

@@ -31,8 +31,9 @@ split = load_mixed({table!r}, 0)
 model.fit(*split[:2]).predict(split.X_test)
 """
 MAKE = (
-    "from skgen import CorrectedEnsembleRegressor; model = CorrectedEnsembleRegressor(random_state=0)",
-    "from benchmarks.peers import catboost; split = split.for_peers(); model = catboost(0, split[0])",
+    "import skgen; model = skgen.CorrectedEnsembleRegressor(random_state=0)",
+    "from benchmarks.peers import catboost; split = split.for_peers()\n"
+    "model = catboost(0, split[0])",
 )
 
 

@@ -1,54 +1,56 @@
 """
-Find the wrong labels in a table
-================================
+From a messy table to suspects and intervals
+============================================
 
-One label in ten is replaced by another row's. The ensemble judges each label by a network that
-never saw it, lists the suspects, and learns from the rest.
+A table of rents has text, dates, gaps and a few mistyped labels. The ensemble takes it as it is,
+lists the labels to check, and gives each new flat a range.
 """
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from sklearn.datasets import make_friedman1
+from sklearn.model_selection import train_test_split
 
-from skgen import CorrectedEnsembleRegressor
+from skgen import CorrectedEnsembleRegressor, label_report
+from skgen.plot import CoverageDisplay, LabelAuditDisplay
 
-X, true_y = make_friedman1(600, n_features=8, noise=0.3, random_state=0)
-planted = np.zeros(len(X), dtype=bool)
-planted[np.random.default_rng(0).choice(len(X), 60, replace=False)] = True
-y = true_y.copy()
-y[planted] = np.roll(y[planted], 1)
+rng, n = np.random.default_rng(0), 2400
+district, area = rng.integers(30, size=n), rng.lognormal(4.1, 0.4, n).round()
+days = rng.integers(900, size=n)
+flats = pd.DataFrame(
+    {
+        "district": [f"D{number:02}" for number in district],
+        "area": np.where(rng.random(n) < 0.05, np.nan, area),
+        "listed": (pd.Timestamp("2022-01-01") + pd.to_timedelta(days, "D")).strftime("%Y-%m-%d"),
+        "lift": rng.choice(["yes", "no", None], n),
+    },
+    index=[f"flat {number}" for number in range(n)],
+)
+level = rng.normal(0, 0.25, 30)[district] + 0.1 * (flats["lift"] == "yes") + days / 5000
+rent = (25 * area**0.85 * np.exp(level + rng.normal(0, 0.08, n))).round()
+X, X_new, y, y_new = train_test_split(flats, rent, random_state=0)
+mistyped = y.index[:8]
+y[mistyped] *= [10, 10, 10, 10, 0.1, 0.1, 0.1, 0.1]
 
 model = CorrectedEnsembleRegressor(random_state=0).fit(X, y)
 
 # %%
-# The rows to check first have the lowest ``label_quality_``. ``oof_prediction_`` suggests what
-# their labels should be.
+# The report lists the training rows, worst first. ``quality`` is the probability that the label
+# is right.
 
-rows = pd.DataFrame(
-    {"label": y, "predicted": model.oof_prediction_, "quality": model.label_quality_}
-).assign(planted=planted, true_label=true_y)
-print(rows.nsmallest(8, "quality").round(2))
-suspect = model.label_quality_ < 0.5
-print(f"{suspect.sum()} suspects, of which {planted[suspect].sum()} were planted")
-print(f"Estimated share of wrong labels: {model.wrong_label_share_:.0%}")
-
-# %%
-# A swapped label that lands near the right one cannot be found, and does little harm.
-
-_, ax = plt.subplots(layout="constrained")
-points = np.column_stack([model.oof_prediction_, y])
-ax.scatter(*points[~planted].T, s=8, color="0.65", label="right label")
-ax.scatter(*points[planted].T, marker="x", color="black", label="planted error")
-ax.scatter(*points[suspect].T, s=130, facecolor="none", edgecolor="C3", label="quality below 0.5")
-ax.set(xlabel="Out-of-fold prediction", ylabel="Given label")
-ax.figure.legend(loc="outside upper center", ncols=3)
+report = label_report(model, X, y)
+print(report.head(10).assign(mistyped=lambda rows: rows.index.isin(mistyped)).round(2))
+LabelAuditDisplay(report).plot().ax_.set(xscale="log", yscale="log")
 plt.show()
 
 # %%
-# The correction also gives the better model.
+# A new flat's range is wider for a higher rent, and where its area is unknown.
 
-X_test, y_test = make_friedman1(2000, n_features=8, random_state=1)
-plain = CorrectedEnsembleRegressor(k_neighbors=0, random_state=0).fit(X, y)
-for name, fitted in {"without the correction": plain, "with it": model}.items():
-    print(f"Test MAE {name}: {np.mean(abs(fitted.predict(X_test) - y_test)):.2f}")
+shown = pd.concat([X_new.head(3), X_new[X_new["area"].isna()].head(2)])
+print(shown.join(pd.DataFrame(model.predict_interval(shown), shown.index, ["low", "high"]).round()))
+
+# %%
+# On the new rows, the ranges hold about as many rents as they promise.
+
+CoverageDisplay.from_estimator(model, X_new, y_new)
+plt.show()

@@ -15,11 +15,11 @@ from ._folds import Folds, related_rows
 from ._inputs import level_counts, member_inputs
 from ._labels import NO_KNEE, Labels
 from ._levels import spread_at
-from ._loss import Link, Loss, Targets
+from ._loss import ABSOLUTE, Link, Loss, Targets
 from ._model import Model
 from ._quantiles import Calibration, spread_curve
 from ._settings import Settings
-from ._shares import Trial
+from ._shares import ALONE, Trial
 from ._training import Check, Training
 from ._trust import Judge, plausible_range
 from ._unfamiliar import Range, StandIns
@@ -129,8 +129,8 @@ def _calibrated(
     spread *= np.exp(trees.members.oof)
     # The residuals are one member's, and the members' mean errs less.
     ratio, apart = residual / spread, (check.second - check.predicted[probes]) / spread[probes]
-    trial = Trial(0 * ratio[None], apart[None], probes, ratio, weight, Loss("absolute_error", None))
-    ratio = ratio * trial.gain(np.ones(1))
+    trial = Trial(0 * ratio[None], apart[None], probes, ratio, weight, ABSOLUTE)
+    ratio = ratio * trial.gain(ALONE)
     return model._replace(
         spread_trees=trees.members.state,
         calibration=Calibration.of(check.predicted, ratio, weight, n_distinct),

@@ -135,3 +135,6 @@ class Loss(NamedTuple):
             - y * mean ** (1 - p) / (1 - p)
             + mean ** (2 - p) / (2 - p)
         )
+
+
+ABSOLUTE = Loss("absolute_error", None)

@@ -7,11 +7,13 @@ import numpy as np
 
 from ._loss import Loss
 
+ALONE = np.ones(1)  # the shares of one kind of member
 N_STEPS = 10
 MIN_SHARE = 0.04  # a smaller one is not worth its time at predict
 MAX_ROWS, N_RESAMPLES = 20_000, 24
 VARIANCE_SHARE = 0.45  # of a squared difference: a half, less what ten members' mean still has
 MIN_VARIANCE_LEFT = 0.4
+BELIEF = {1: (0.9, 1.4), 2: (0.25, 1.25)}  # by the loss' degree; squares are estimated worse
 
 
 class Trial(NamedTuple):
@@ -55,7 +57,9 @@ class Trial(NamedTuple):
         grid = np.array([shares for shares in steps if sum(shares) == N_STEPS]) / N_STEPS
         losses, weight = self._losses(grid)
         resamples = np.random.default_rng(0).exponential(size=(N_RESAMPLES, len(weight)))
-        totals = (resamples * weight) @ losses.T * self.gain(grid, losses)
+        # The gain is estimated from few rows, so the resamples believe it to different degrees.
+        belief = np.linspace(*BELIEF[self.loss.degree], N_RESAMPLES)[:, None]
+        totals = (resamples * weight) @ losses.T * self.gain(grid, losses) ** belief
         shares = grid[totals.argmin(axis=1)].mean(axis=0)
         shares[shares < MIN_SHARE] = 0
         return shares / shares.sum()

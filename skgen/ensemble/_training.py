@@ -9,11 +9,11 @@ from ._blend import Blend, labels_of
 from ._folds import Folds, Members
 from ._labels import NO_KNEE, Labels
 from ._linear import LinearFit, LinearMembers
-from ._loss import Link, Targets
+from ._loss import ABSOLUTE, Link, Targets
 from ._networks import NetworkMembers
 from ._predictors import Inputs
 from ._settings import Settings, TreeSettings
-from ._shares import Trial
+from ._shares import ALONE, Trial
 from ._trees import TreeFit, TreeMembers
 
 
@@ -57,7 +57,8 @@ class Training:
         for best in self._train_networks(best):  # noqa: B020
             yield best
         trees = self._grow(best.linear, self._settings.trees, best.trees.gains)
-        yield _better(best, self._check(best.linear, trees, best.networks))
+        trees = min(best.trees, trees, key=lambda fit: self._trial(fit.members).error(ALONE))
+        yield self._check(best.linear, trees, best.networks)
 
     def _drop_absurd_labels(self) -> None:
         """Start without the labels that are absurdly far out, unless other rows predict that."""
@@ -120,10 +121,18 @@ class Training:
                 if rates is stretches[-1] or labels.doubted_share > settings.watchful_share:
                     best = self._reconsidered(best)
                 yield best
-            now, earlier = (self._trial(kind).error(np.ones(1)) for kind in (members, before))
-            if now > (1 - settings.min_cycle_gain) * earlier:
+            if not self._gains(members, before):
                 return
             before = members
+
+    def _gains(self, now: Members, before: Members) -> bool:
+        """Tell whether the loss fell, or else the absolute error, which a few rows sway less."""
+        trials, enough = (self._trial(now), self._trial(before)), 1 - self._settings.min_cycle_gain
+        errors = (
+            [trial._replace(loss=loss).error(ALONE) for trial in trials]
+            for loss in (self.labels.loss, ABSOLUTE)
+        )
+        return any(later < enough * earlier for later, earlier in errors)
 
     def _grow(
         self, linear: LinearFit, settings: TreeSettings, gains: np.ndarray | None = None

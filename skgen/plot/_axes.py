@@ -17,6 +17,7 @@ __all__ = ["Axes", "plt"]
 BLACK, BLUE, ORANGE, GREY, GREEN = "#000000", "#0072B2", "#E69F00", "#999999", "#009E73"
 COLORS = (BLUE, ORANGE, BLACK, GREEN, GREY)
 MARKERS = ("o", "s", "^", "D", "v", "P", "X")
+MAX_VECTOR_POINTS = 5000
 LOG_SPAN = 30  # from this ratio of the largest value to the smallest, an axis is logarithmic
 
 

@@ -5,14 +5,13 @@ from typing import Any, Self
 from numpy.typing import ArrayLike
 
 from .. import GeneralizationReport, generalization_report
-from ._axes import BLACK, BLUE, Axes, axes_or_new
+from ._axes import BLACK, BLUE, MAX_VECTOR_POINTS, Axes, axes_or_new
 
 ERROR_LABELS = {
     "absolute_error": "Absolute error (target's units)",
     "squared_error": "Squared error (target's units²)",
     "huber": "Huber loss (target's units²)",
 }
-MAX_VECTOR_POINTS = 5000
 
 
 class ProbabilityDisplay:
