@@ -9,9 +9,10 @@ import numpy as np
 from .._core.scaling import target_moments
 from .._core.threads import Map
 from .._estimator import Problem
+from .._neighbors.copies import number_copies
 from .._neighbors.search import nearest_neighbors
 from .._tables.numeric import NumberEncoder
-from ._folds import Folds, related_rows
+from ._folds import Folds
 from ._inputs import level_counts, member_inputs
 from ._labels import NO_KNEE, Labels
 from ._levels import spread_at
@@ -53,7 +54,8 @@ def fit_ensemble(
     plausible = y == np.clip(y, *plausible_range(y, settings.trust))
     y_scale = target_moments(y[plausible], weight[plausible])[1]
     labels = Labels(y / y_scale, weight, _neighbors(problem), loss, settings)
-    inputs, related = member_inputs(encoder, cells), related_rows(cells.packed(), y, groups)
+    inputs = member_inputs(encoder, cells)
+    related = number_copies(cells.packed(), y) if groups is None else groups
     folds = Folds(related, settings.n_members, rng, map_threads)
     training = Training(inputs, level_counts(cells), labels, folds, settings, rng)
     box = Range.of(inputs.numbers)
@@ -64,10 +66,11 @@ def fit_ensemble(
 
     best, number = _watch(training, problem, encoder, model_at, y_scale, snapshot)
     n_distinct = len(y) if groups is not None else int(related.max()) + 1
-    model = _calibrated(model_at(best), training, best, n_distinct, settings)
+    model, noise = _calibrated(model_at(best), training, best, n_distinct, settings)
     model = model._replace(stand_ins=StandIns.of(cells, rng))
     predicted, quality = np.empty((2, len(problem.given.y)))
-    predicted[index], quality[index] = y_scale * best.predicted, labels.judge(best.predicted).trust
+    predicted[index] = y_scale * best.predicted
+    quality[index] = labels.judge(best.predicted, noise=noise).trust
     if (dropped := problem.given.weight == 0).any():
         predicted[dropped] = model.predict(encoder, problem.cells.take(dropped))
         judge = Judge(problem.given.y / y_scale, problem.given.weight + 1e-9, None, settings.trust)
@@ -115,8 +118,11 @@ def _watch(
 
 def _calibrated(
     model: Model, training: Training, check: Check, n_distinct: int, settings: Settings
-) -> Model:
-    """Add what the quantiles need: trees that predict the residuals' size, and the ratios."""
+) -> tuple[Model, np.ndarray]:
+    """Add what the quantiles need: trees that predict the residuals' size, and the ratios.
+
+    Also returns those trees' out-of-fold factor on each row's spread.
+    """
     y, weight, probes = training.labels.y, training.labels.given_weight, training.folds.probes
     residual, spread = y - check.predicted, spread_at(model.spread_curve, check.predicted)
     sizes = np.clip(abs(residual) / spread, *SIZE_RANGE)
@@ -126,13 +132,15 @@ def _calibrated(
         return float(np.exp(np.mean(weight * (scores + sizes * np.exp(-scores)))))
 
     trees = training.trees.fit(check.linear.summaries, targets, settings.spread_trees, error)
-    spread *= np.exp(trees.members.oof)
+    noise = np.exp(trees.members.oof)
+    spread *= noise
     # The residuals are one member's, and the members' mean errs less.
     ratio, apart = residual / spread, (check.second - check.predicted[probes]) / spread[probes]
     trial = Trial(0 * ratio[None], apart[None], probes, ratio, weight, ABSOLUTE)
     ratio = ratio * trial.gain(ALONE)
-    return model._replace(
+    calibrated = model._replace(
         spread_trees=trees.members.state,
         calibration=Calibration.of(check.predicted, ratio, weight, n_distinct),
         floor=0.0 if y.min() >= 0 else -np.inf,
     )
+    return calibrated, noise

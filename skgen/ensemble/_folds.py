@@ -4,13 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from sklearn.model_selection import GroupKFold
 
-from .._neighbors.search import row_fingerprints
-
-MAX_COPY_SHARE = 0.05  # of the rows; a larger set of equal rows is a common case, not a copy
-CHANCE = 0.1
 LARGE_GROUP = 0.1  # of a fold; the folds of such groups need evening out
 PROBE_SHARE, MIN_PROBES, MAX_PROBES = 0.3, 15, 500
 
@@ -77,24 +72,3 @@ class Folds:
         for member, (rows, part) in enumerate(zip(self.left_out, scores, strict=True)):
             result[(self.fold[rows] - member) % self.n_folds, rows] = part
         return result[0], result[1, self.probes]
-
-
-def related_rows(features: np.ndarray, y: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
-    """Give one number to rows that must share a fold: the caller's groups, or else copies.
-
-    Equal rows are copies unless chance explains them, as it does where few distinct features meet
-    few distinct labels. New rows then have their equals among the training rows too.
-    """
-    n = len(y)
-    if groups is not None:
-        if not groups.any():
-            raise ValueError("Cannot leave out a fold of 1 group of rows; at least 2 are needed.")
-        return groups
-    if n < 2:
-        raise ValueError("Cannot leave out a fold of 1 sample; at least 2 are needed.")
-    place, label = pd.factorize(row_fingerprints(features + 0.0))[0], pd.factorize(y)[0]
-    row = pd.factorize(place * n + label)[0]
-    n_place, n_label, n_equal = (np.bincount(key)[key] for key in (place, label, row))
-    unexplained = (n_equal == n_place) | (n_place * n_label / n < CHANCE * n_equal)
-    copy = unexplained & (n_equal <= max(2, MAX_COPY_SHARE * n)) & (n_equal < n)
-    return pd.factorize(np.where(copy, row, n + np.arange(n)))[0]

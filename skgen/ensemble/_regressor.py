@@ -249,6 +249,8 @@ def _fitted_model(model: Model) -> dict[str, Any]:
 
 def _group_numbers(groups: ArrayLike | None, problem: Problem) -> np.ndarray | None:
     """Return each training row's group as a number from 0."""
+    if len(problem.train_index) < 2:
+        raise ValueError("Cannot leave out a fold of 1 sample; at least 2 are needed.")
     if groups is None:
         return None
     names, expected = np.asarray(groups), problem.given.y.shape
@@ -257,4 +259,6 @@ def _group_numbers(groups: ArrayLike | None, problem: Problem) -> np.ndarray | N
     numbers = pd.factorize(names[problem.train_index])[0]
     if numbers.min() < 0:
         raise ValueError("groups has missing values; give each row a group.")
+    if not numbers.any():
+        raise ValueError("Cannot leave out a fold of 1 group of rows; at least 2 are needed.")
     return numbers

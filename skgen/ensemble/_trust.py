@@ -50,14 +50,21 @@ class Judge:
         self._sample = rng.permutation(sample)[: settings.max_rows]
         self._other_labels = rng.choice(y, len(self._sample))
 
-    def __call__(self, predicted: np.ndarray, min_scale: float = MIN_SCALE) -> Verdict:
-        """Fit the mixture to the residuals of out-of-fold predictions, and return its verdict."""
+    def __call__(
+        self, predicted: np.ndarray, min_scale: float = MIN_SCALE, noise: np.ndarray | float = 1.0
+    ) -> Verdict:
+        """Fit the mixture to the residuals of out-of-fold predictions, and return its verdict.
+
+        `noise` is a factor on each row's scale, where its features are known to change that.
+        """
         y, rest, sample = self._y, ~self._mode, self._sample
         center = by_level(predicted[rest], (y - predicted)[rest], median, CENTER_ROWS)
         expected = predicted + np.interp(predicted, *center)
         size = abs(y - expected)
-        scale = spread_at(by_level(predicted[rest], size[rest], median), predicted)
-        scale = np.maximum(scale + self._settings.table_share * np.median(size[rest]), MIN_SCALE)
+        scale = spread_at(by_level(predicted[rest], (size / noise)[rest], median), predicted)
+        scale = np.maximum(
+            noise * scale + self._settings.table_share * np.median(size[rest]), MIN_SCALE
+        )
         around = self._around(np.where(rest, size / scale, 1.0))
         scale = np.maximum(scale * around, min_scale)
         size = np.minimum(size, MAX_SIZE * scale)

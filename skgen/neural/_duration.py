@@ -1,12 +1,11 @@
 """How many epochs a table can take before the network overfits it, found by trial runs."""
 
 import numpy as np
-import pandas as pd
 
 from .._core.loss import BASE_LOSSES
 from .._core.validation import Rows
 from .._estimator import Problem
-from .._neighbors.search import row_fingerprints
+from .._neighbors.copies import number_copies
 from ._learner import Learner
 
 MAX_EPOCHS = 200
@@ -17,7 +16,6 @@ ENOUGH_ROWS = 500  # folds are tried until this many rows have been held out
 DOUBT_ROWS = 2  # a shorter fit has to win by the loss of this many rows, as a few can mislead
 # A trial ends once its loss is up by `RISE` at twice its best epoch, but not before `MIN_STEPS`.
 RISE, MIN_STEPS = 1.02, 1_500
-MAX_COPIES = 4  # on average; rows that recur more often will do so in new data too
 
 
 def choose_epochs(learner: Learner, problem: Problem, loss: str) -> int:
@@ -42,10 +40,8 @@ def choose_epochs(learner: Learner, problem: Problem, loss: str) -> int:
 
 def _deal_folds(rows: Rows, rng: np.random.Generator) -> np.ndarray:
     """Give each row a fold, and copies the same one: a memorized copy would hide overfitting."""
-    original, distinct = pd.factorize(row_fingerprints(np.column_stack([rows.X, rows.y])))
-    if len(rows.y) > MAX_COPIES * len(distinct):
-        return rng.permutation(len(rows.y)) % N_FOLDS
-    return rng.permutation(len(distinct))[original] % N_FOLDS
+    original = number_copies(rows.X, rows.y)
+    return rng.permutation(original.max() + 1)[original] % N_FOLDS
 
 
 def _trial(learner: Learner, held_out: Rows, loss: str, checks: tuple[int, ...]) -> np.ndarray:

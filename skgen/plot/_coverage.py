@@ -64,12 +64,12 @@ class CoverageDisplay:
             axes = plt.subplots(1, 2, figsize=(9, 4), layout="constrained")[1]
         by_level, by_size = axes
         top, n = self.levels[-1], len(self.predicted)
-        by_level.plot([0, 1], [0, 1], color=BLACK, linewidth=1)
+        by_level.plot([0, 1], [0, 1], color=BLACK, linewidth=1, label="As promised")
         _draw(by_level, self.levels, self.covered.mean(axis=1), self.levels, n)
         by_level.set(xlabel="Coverage asked for", ylabel="Share of the labels covered")
         parts = np.array_split(np.argsort(self.predicted, kind="stable"), min(N_PARTS, n))
         places = np.arange(len(parts))
-        by_size.axhline(top, color=BLACK, linewidth=1)
+        by_size.axhline(top, color=BLACK, linewidth=1, label="As promised")
         _draw(
             by_size, places, [self.covered[-1, rows].mean() for rows in parts], top, n / len(parts)
         )
@@ -81,4 +81,7 @@ class CoverageDisplay:
 
 def _draw(ax: Axes, places: ArrayLike, shares: ArrayLike, level: Any, n_rows: float) -> None:
     margin = 2 * np.sqrt(level * (1 - level) / n_rows)
-    ax.errorbar(places, shares, margin, linestyle="none", capsize=3, **series_style(0))
+    ax.errorbar(
+        places, shares, margin, linestyle="none", capsize=3, label="Found", **series_style(0)
+    )
+    ax.legend()

@@ -7,14 +7,14 @@ import pandas as pd
 from scipy.sparse import issparse
 from sklearn.utils import check_consistent_length
 
+from .._neighbors.copies import number_copies
 from .._tables.columns import as_table, distinct
-from ..ensemble._folds import related_rows
 
 
 def number_units(X: Any, y: np.ndarray, groups: Any) -> np.ndarray:
     """Return each row's unit, from 0: its group, or else the row together with its copies."""
     if groups is None:
-        return related_rows(_as_codes(X), y, None) if len(y) > 1 else np.zeros(1, dtype=int)
+        return number_copies(_as_codes(X), y)
     check_consistent_length(y, groups)
     unit = pd.factorize(np.asarray(groups, dtype=object).ravel())[0]
     if (unit < 0).any():

@@ -51,3 +51,9 @@ def test_quality_is_a_calibrated_probability():
     for low, high in (0, 0.2), (0.2, 0.8), (0.8, 1):
         rows = (low <= quality) & (quality <= high)
         assert np.mean(noisy[rows] == y[rows]) == pytest.approx(quality[rows].mean(), abs=0.08)
+
+
+def test_rows_that_a_gap_makes_hard_are_not_suspects():
+    X, y = make_table(1500)
+    X[:75, 0] = np.nan
+    assert np.sum(ensemble(effort=0.5).fit(X, y).label_quality_ < 0.5) <= 3

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 from skgen import make_standardized_pipeline
-from skgen.ensemble._folds import related_rows
+from skgen._neighbors.copies import number_copies
 from skgen.ensemble._quantiles import Calibration
 
 from ..estimators import make_table
@@ -99,7 +99,7 @@ def test_copies_share_a_fold(rows):
 def test_rows_that_are_equal_by_chance_are_no_copies():
     rng = np.random.default_rng(0)
     X, y = rng.integers(40, size=(1000, 1)).astype(float), rng.integers(2, size=1000)
-    assert len(np.unique(related_rows(X, y, None))) == 1000
+    assert len(np.unique(number_copies(X, y))) == 1000
 
 
 def test_each_fifth_of_the_predictions_is_covered():

@@ -1,0 +1,24 @@
+"""Copies of a row, which must stay on one side of any split."""
+
+import numpy as np
+import pandas as pd
+
+from .search import row_fingerprints
+
+MAX_COPY_SHARE = 0.05  # of the rows; a larger set of equal rows is a common case, not a copy
+CHANCE = 0.1  # of a set of equal rows, that independent features and labels may account for
+
+
+def number_copies(features: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Give each row a number from 0, and its copies the same one.
+
+    Equal rows are copies unless chance explains them, as it does where few distinct features meet
+    few distinct labels. New rows then have their equals among the training rows too.
+    """
+    n = len(y)
+    place, label = pd.factorize(row_fingerprints(features + 0.0))[0], pd.factorize(y)[0]
+    row = pd.factorize(place * n + label)[0]
+    n_place, n_label, n_equal = (np.bincount(key)[key] for key in (place, label, row))
+    unexplained = (n_equal == n_place) | (n_place * n_label / n < CHANCE * n_equal)
+    copy = unexplained & (n_equal <= max(2, MAX_COPY_SHARE * n)) & (n_equal < n)
+    return pd.factorize(np.where(copy, row, n + np.arange(n)))[0]
