@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cache, partial
+from pathlib import Path
 from typing import Any, NamedTuple
 from unittest import mock
 
@@ -24,6 +25,7 @@ from .network import Table, run_parts
 from .peer_runs import SQUARED, clean_split, noisy_split, peer_run
 from .tables import HELD_OUT, TABLES, TUNING
 
+FIGURE = Path(__file__).parents[1] / "docs" / "figures" / "error_against_time.png"
 NUMERIC_HALVES = {"tuning": TUNING, "held out": HELD_OUT, "all": TABLES}
 NUMERIC_SEEDS = (0, 1)
 # Each takes a part out of the ensemble's settings.
@@ -109,17 +111,31 @@ def mixed() -> Iterator[Table]:
 
 
 def strong() -> Iterator[Table]:
-    """Compare with slower peers, on one split of the held-out mixed tables."""
-    peers, rows = ("CatBoost", "RealMLP", "RealMLP, bagged", "TabM", "CatBoost, tuned"), {}
+    """Compare with all peers on one split of the held-out mixed tables, and draw that."""
+    peers = "LightGBM", "CatBoost", "CatBoost, tuned", "RealMLP", "RealMLP, bagged", "TabM"
     ours(MIXED_HELD_OUT[0], 1, SQUARED)  # loads the compiled code
-    for table in MIXED_HELD_OUT:
-        rows[table] = [error(table, SQUARED, [0]) / error(table, SQUARED, [0], p) for p in peers]
-    times = [
-        [ours(t, 0, SQUARED).seconds / peer_run(peer, t, 0, SQUARED)[1] for peer in peers]
-        for t in MIXED_HELD_OUT
-    ]
-    lines = [*with_means(rows, {"RMSE": MIXED_HELD_OUT}), ["**CPU time**", *gmean(times)]]
+    rows = {
+        table: [error(table, SQUARED, [0]) / error(table, SQUARED, [0], peer) for peer in peers]
+        for table in MIXED_HELD_OUT
+    }
+    mine = gmean([ours(table, 0, SQUARED).seconds for table in MIXED_HELD_OUT])
+    theirs = [gmean([peer_run(p, t, 0, SQUARED)[1] for t in MIXED_HELD_OUT]) for p in peers]
+    lines = with_means(rows, {"RMSE": MIXED_HELD_OUT})
+    _draw(["skgen's ensemble", *peers], [mine, *theirs], [1, *(1 / np.array(lines[-1][1:]))])
+    lines.append(["**CPU time**", *(mine / np.array(theirs))])
     yield "Ours over each peer's", ["Table", *peers], lines
+
+
+def _draw(names: list[str], seconds: list[float], errors: list[float]) -> None:
+    import matplotlib.pyplot as plt
+
+    figure, ax = plt.subplots(figsize=(6.4, 3.2), layout="constrained")
+    ax.scatter(seconds, errors, c=["#0072B2", *["#999999"] * (len(names) - 1)], s=50)
+    for name, place in zip(names, zip(seconds, errors, strict=True), strict=True):
+        ax.annotate(name, place, (0, 7), textcoords="offset points", ha="center")
+    ax.set(xscale="log", xlabel="CPU seconds to fit and predict", ylabel="Test RMSE over ours")
+    ax.margins(0.15)
+    figure.savefig(FIGURE, dpi=110)
 
 
 def numeric() -> Iterator[Table]:

@@ -1,7 +1,7 @@
 """One network beside stock scikeras, scikit-learn's MLPRegressor and CatBoost.
 
 ``python -m benchmarks.network [PART ...]``, where a part is ``speed`` (the default), ``defaults``,
-``mixed``, ``correction``, ``stopping`` or ``memory``.
+``mixed``, ``correction``, ``noise``, ``stopping`` or ``memory``.
 """
 
 import argparse
@@ -21,7 +21,7 @@ from scipy.stats import gmean, wilcoxon
 from sklearn.neural_network import MLPRegressor
 from threadpoolctl import threadpool_limits
 
-from skgen import CorrectedMLPRegressor, corrupt_labels
+from skgen import NOISE_KINDS, CorrectedMLPRegressor, corrupt_labels
 
 from .mixed_tables import MIXED, MIXED_HALVES, MIXED_SEEDS, MixedSplit, load_mixed
 from .peers import catboost
@@ -150,6 +150,29 @@ def correction() -> Iterator[Table]:
     yield ("Median test MAE of 30 seeds", ["Arm", "MAE"], rows)
 
 
+def noise() -> Iterator[Table]:
+    """Show what the thesis' correction does for one small network under each kind of noise."""
+    arms = ("absolute_error", 0), ("absolute_error", 20), ("squared_error", 0)
+    rows = []
+    for kind in NOISE_KINDS:
+        errors = defaultdict(list)
+        for table, seed, (loss, k) in product(TABLES, (0, 1), arms):
+            split = load_split(table, seed, MAX_ROWS)
+            split = split._replace(y_train=corrupt_labels(split.y_train, kind, seed))
+            model = CorrectedMLPRegressor(
+                (64, 64), learning_rate=0.003, early_stopping=True, epochs=200
+            )
+            errors[loss, k].append(
+                _mae(model.set_params(loss=loss, k_neighbors=k, random_state=seed), split)
+            )
+        rows.append([kind, *(gmean(errors[arm]) / gmean(errors[arms[0]]) for arm in arms[1:])])
+    yield (
+        "Test MAE over that on plain MAE",
+        ["Labels", "Thesis' correction", "Squared error"],
+        rows,
+    )
+
+
 def stopping() -> Iterator[Table]:
     """Compare stopping on the probability score with stopping on the held-out error."""
     rows = []
@@ -184,4 +207,4 @@ def memory() -> Iterator[Table]:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, [speed, defaults, mixed, correction, stopping, memory], n_default=1)
+    run_parts(__doc__, [speed, defaults, mixed, correction, noise, stopping, memory], n_default=1)
