@@ -172,7 +172,7 @@ def test_a_misspelled_column_is_noticed():
     [
         ("a*exp(-b*t) + f(x, z)", 4 * np.exp(-0.7 * t) + x**2 / z, {"a": 4, "b": 0.7}, 13),
         ("a*sin(w*t)*f(x/z)", 4 * np.sin(3 * t) * np.sqrt(x / z), {"a": 4, "w": 3}, 11),
-        ("b + f(x) + t*g(z)", 5 + np.log(x) + t / z, {"b": 5}, 10),
+        ("b + f(x) + t*g(z)", 5 + np.log(x) + t / z, {"b": 5}, 8),
     ],
 )
 def test_the_search_fills_in_parts(template, y, constants, size):

@@ -137,6 +137,9 @@ def _plainest(form: Form, descent: Descent) -> Form:
         values, predicted = descent.project(candidates, np.ones(len(curve)), curve)
         return values, abs(predicted - curve).max(axis=1) < SAME * goal.scaling.y_scale
 
+    def wrapped(values: np.ndarray) -> np.ndarray:
+        return np.where(is_phase, (values + np.pi) % (2 * np.pi) - np.pi, values)
+
     def rank(values: np.ndarray) -> tuple[float, ...]:
         negative = (values < 0) & ~is_phase
         return (negative[nonlinear].sum(), negative.sum(), *values[nonlinear])
@@ -144,12 +147,12 @@ def _plainest(form: Form, descent: Descent) -> Form:
     if not nonlinear:
         return form
     turned, nudged = (alike(form.values + by * eye)[1] for by in (2 * np.pi, 1))
-    is_phase, best = turned & ~nudged, form.values
+    is_phase = turned & ~nudged
+    best = wrapped(form.values)
     while True:
         candidates = _symmetries(best, nonlinear)
         candidates = np.vstack([candidates, *(candidates + np.pi * one for one in eye[is_phase])])
-        candidates[:, is_phase] = (candidates[:, is_phase] + np.pi) % (2 * np.pi) - np.pi
-        values, same = alike(candidates)
+        values, same = alike(wrapped(candidates))
         plainer = min([best, *values[same]], key=rank)
         if np.allclose(plainer[nonlinear], best[nonlinear], rtol=1e-9, atol=0):
             return form._replace(values=best)

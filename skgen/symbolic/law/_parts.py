@@ -29,6 +29,7 @@ EFFORTS = (0.2, 0.3, 1.0)  # of each round's search; the first ones only sharpen
 ROWS_PER_CONSTANT = 5  # of the stand-ins, or they are mere numbers
 MAX_STAND_IN_CONSTANTS = 24
 DRAFT_ROWS = 4000
+MAX_GROWTH = 30  # of a constant's effect, in one fit
 PRUNED = 3  # of the best formulas of a round
 TRIES = 6  # at dropping a constant, before a formula is taken to need them all
 UNSEEN = 1e-9  # a change of the predictions that is round-off, as a share of the labels
@@ -157,9 +158,20 @@ class Filling:
         return self._fitted(draft._replace(values=values))
 
     def _fitted(self, draft: Draft) -> Draft:
-        return self._with_values(
-            draft, polished(self._form(draft), self._sample, rough=True).values
-        )
+        """Fit all constants, unless they run off to a limit, as ``(x**p - 1)/p`` does to a log.
+
+        Huge terms that cancel would leave only round-off in the next search's labels.
+        """
+        X, y, _ = self._sample.rows
+
+        def largest_effect(form: Form) -> float:
+            slopes = linearize(form.program, X, form.values, range(len(form.names)))[1]
+            return abs(form.values[:, None] * slopes).max(initial=abs(y).max())
+
+        form = self._form(draft)
+        fit = polished(form, self._sample, rough=True)
+        ran_off = largest_effect(fit) > MAX_GROWTH * largest_effect(form)
+        return draft if ran_off else self._with_values(draft, fit.values)
 
     def _is_exact(self, draft: Draft) -> bool:
         X, y, _ = self._sample.rows
@@ -197,8 +209,10 @@ class Filling:
 
 
 def _ungrouped(node: Node) -> Node:
-    """Write ``a + (b - c)`` as ``a + b - c``, and products likewise."""
+    """Write ``a + (b - c)`` as ``a + b - c``, products likewise, and ``a*1`` as ``a``."""
     node = Node(node.token, tuple(map(_ungrouped, node.children)))
+    if node.token == "mul" and repr(node.children[1].token) == "1.0":  # not the column 1
+        return node.children[0]
     inverse = {"add": "sub", "mul": "quotient"}.get(node.token)
     if inverse and (inner := node.children[1]).token in (node.token, inverse):
         left = _ungrouped(Node(node.token, (node.children[0], inner.children[0])))
