@@ -75,6 +75,9 @@ class Detours:
     def __init__(self, search: Search, y_unit: float) -> None:
         self._search, self._y_unit, self._tuning = search, y_unit, search.tuning
         self._transforms = cycle(TRANSFORMS)
+        self._whole_view = View([(Factor(COLUMN, j),) for j in search.columns.varying], ())
+        low, high = np.quantile(abs(search.task.objective.y_true), (0.1, 0.9))
+        self._spans_decades = high > low * 10**search.tuning.log_detour_decades
         self._has_paid = False  # whether the last detour found a better formula
 
     def take_if_due(self, generation: int, n_stalled: int, max_size: int) -> None:
@@ -87,8 +90,9 @@ class Detours:
             and search.task.n_rows >= tuning.like_terms_rows
             and not (search.is_exact and is_short)
         ):
-            view = View([(Factor(COLUMN, j),) for j in varying], ())
-            self._follow(view, _PLAIN, tuning.for_like_terms(), max_size)
+            self._follow(self._whole_view, _PLAIN, tuning.for_like_terms(), max_size)
+        elif generation == tuning.log_detour_at and not search.is_exact and self._spans_decades:
+            self._follow(self._whole_view, Transform(EXP), tuning, max_size, relative=True)
         elif not is_short and self._is_due(generation, n_stalled):
             before = search.best.score
             for transform in islice(self._transforms, len(TRANSFORMS)):
@@ -134,9 +138,16 @@ class Detours:
         power = search.rng.choice(self._tuning.outside_powers)
         return view._replace(outside=view.outside + raised(search.rng.choice(view.columns), power))
 
-    def _follow(self, view: View, transform: Transform, tuning: Tuning, max_size: int) -> bool:
+    def _follow(
+        self,
+        view: View,
+        transform: Transform,
+        tuning: Tuning,
+        max_size: int,
+        relative: bool = False,
+    ) -> bool:
         """Search on a view and hand back what is found; return whether the view suits the rows."""
-        derived = self._derived_rows(view, transform)
+        derived = self._derived_rows(view, transform, relative)
         if not derived:
             return False
         rows, sign = derived
@@ -156,8 +167,13 @@ class Detours:
         return True
 
     @np.errstate(all="ignore")
-    def _derived_rows(self, view: View, transform: Transform) -> tuple[Rows, float] | None:
-        """Return the rows as a detour sees them, and the sign that was taken out of the labels."""
+    def _derived_rows(
+        self, view: View, transform: Transform, relative: bool
+    ) -> tuple[Rows, float] | None:
+        """Return the rows as a detour sees them, and the sign that was taken out of the labels.
+
+        With `relative`, and at times on precise labels, small labels count as much as large ones.
+        """
         search, task, tuning = self._search, self._search.task, self._tuning
         parts = [task.values((Term(1.0, product),)) for product in (view.outside, *view.columns)]
         defined = [part[: task.n_rows] for part in parts if part is not None]
@@ -172,7 +188,7 @@ class Detours:
         step = 1e-6 * np.where(y, y, abs(y).mean())
         weight = (outside * step / (transform.undo(sign * (y - step)) - inner)) ** 2
         is_precise = self._is_precise
-        if is_precise and search.rng.getrandbits(1):
+        if relative or (is_precise and search.rng.getrandbits(1)):
             weight = np.ones(len(y))
         usable &= np.isfinite(weight) & (weight > 0)
         if usable.mean() < MIN_USABLE:

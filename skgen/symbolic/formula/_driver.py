@@ -52,10 +52,8 @@ def find_formulas(
     bench = Workbench(rows, k, settings.loss, settings.max_ratio, allowed, settings.seed, tuning)
     search, detours = bench.search, Detours(bench.search, bench.y_scale)
     # The search counts a coefficient that may turn out to be 1, and take no nodes.
-    limit, patience = (
-        max_size + 2,
-        max(tuning.patience, tuning.patience_share * settings.generations),
-    )
+    limit = max_size + 2
+    patience = max(tuning.patience, tuning.patience_share * settings.generations)
     program, record = bench.draft(search.best.formula), search.best.score
     search.open(min(tuning.small, limit))
     started, spent, n_stalled = None, 0.0, 0

@@ -153,6 +153,8 @@ class Tuning(NamedTuple):
     )  # the generations of the detours to sums of like terms,
     like_terms_columns: int = 2  # on a table of at most this many columns,
     like_terms_rows: int = 15  # and at least this many rows
+    log_detour_at: int = 3  # the generation of a detour to the labels' logarithm,
+    log_detour_decades: float = 5.0  # if their middle four fifths span this many decades
     symmetry_tolerances: tuple[float, float] = (0.02, 0.3)  # drawn between these
     slope_error: float = 5.0  # and above this many times the residual
     outside_powers: tuple[float, ...] = (0.0, 0.0, 0.0, 0.0, 1.0, -1.0)
