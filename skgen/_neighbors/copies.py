@@ -5,7 +5,8 @@ import pandas as pd
 
 from .search import row_fingerprints
 
-MAX_COPY_SHARE = 0.05  # of the rows; a larger set of equal rows is a common case, not a copy
+MAX_COPY_SHARE = 0.08  # of the rows; a larger set of equal rows is a common case, not a copy
+HEAD_ROWS = 1_000
 CHANCE = 0.1  # of a set of equal rows, that independent features and labels may account for
 
 
@@ -15,7 +16,13 @@ def number_copies(features: np.ndarray, y: np.ndarray) -> np.ndarray:
     Equal rows are copies unless chance explains them, as it does where few distinct features meet
     few distinct labels. New rows then have their equals among the training rows too.
     """
-    n = len(y)
+    n, head = len(y), features[:HEAD_ROWS]
+    # A row number tells copies apart, but does not make them new.
+    counting = (head == np.rint(head)).all(axis=0) & np.diff(np.sort(head, axis=0), axis=0).all(
+        axis=0
+    )
+    if counting.any() and not counting.all():
+        features = features[:, ~counting]
     place, label = pd.factorize(row_fingerprints(features + 0.0))[0], pd.factorize(y)[0]
     row = pd.factorize(place * n + label)[0]
     n_place, n_label, n_equal = (np.bincount(key)[key] for key in (place, label, row))

@@ -12,6 +12,7 @@ from .._estimator import Problem
 from .._neighbors.copies import number_copies
 from .._neighbors.search import nearest_neighbors
 from .._tables.numeric import NumberEncoder
+from ._blend import forecast
 from ._folds import Folds
 from ._inputs import level_counts, member_inputs
 from ._labels import NO_KNEE, Labels
@@ -19,13 +20,15 @@ from ._levels import spread_at
 from ._loss import ABSOLUTE, Link, Loss, Targets
 from ._model import Model
 from ._quantiles import Calibration, spread_curve
+from ._screening import Screening
 from ._settings import Settings
 from ._shares import ALONE, Trial
 from ._training import Check, Training
-from ._trust import Judge, plausible_range
+from ._trust import Judge
 from ._unfamiliar import Range, StandIns
 
 SPREAD_LINK = Link(log=True, center=1.0, spread=1.0, power=1.5)
+MIN_PILE, PILE_SHARE = 10, 0.05
 SIZE_RANGE = 0.02, 8.0  # of a residual, in spreads, as the trees that predict its size see it
 
 
@@ -51,9 +54,11 @@ def fit_ensemble(
     rng, index = np.random.default_rng(problem.seed), problem.train_index
     cells = problem.cells if problem.given.weight.all() else problem.cells.take(index)
     y, weight = problem.given.y[index], problem.train.weight
-    plausible = y == np.clip(y, *plausible_range(y, settings.trust))
+    screening = Screening.of(y, settings.trust)
+    plausible = y == screening.tamed
     y_scale = target_moments(y[plausible], weight[plausible])[1]
-    labels = Labels(y / y_scale, weight, _neighbors(problem), loss, settings)
+    screening = screening._replace(tamed=screening.tamed / y_scale)
+    labels = Labels(y / y_scale, weight, _neighbors(problem), screening, loss, settings)
     inputs = member_inputs(encoder, cells)
     related = number_copies(cells.packed(), y) if groups is None else groups
     folds = Folds(related, settings.n_members, rng, map_threads)
@@ -67,15 +72,31 @@ def fit_ensemble(
     best, number = _watch(training, problem, encoder, model_at, y_scale, snapshot)
     n_distinct = len(y) if groups is not None else int(related.max()) + 1
     model, noise = _calibrated(model_at(best), training, best, n_distinct, settings)
-    model = model._replace(stand_ins=StandIns.of(cells, rng))
+    model = model._replace(stand_ins=StandIns.of(cells, rng), bounds=_bounds(labels.y))
+    if len(y) < settings.small_rows:  # here, out-of-fold predictions have another total
+        factor, shift = training.total_kept(forecast(best.blend, inputs).mean)
+        correction = np.multiply(factor, best.blend["correction"]) + np.array([0, shift])
+        model = model._replace(blend=best.blend | {"correction": tuple(correction.tolist())})
     predicted, quality = np.empty((2, len(problem.given.y)))
     predicted[index] = y_scale * best.predicted
     quality[index] = labels.judge(best.predicted, noise=noise).trust
     if (dropped := problem.given.weight == 0).any():
         predicted[dropped] = model.predict(encoder, problem.cells.take(dropped))
-        judge = Judge(problem.given.y / y_scale, problem.given.weight + 1e-9, None, settings.trust)
+        _, y, weight = problem.given
+        screening = Screening.of(y, settings.trust)
+        judge = Judge(y / y_scale, weight + 1e-9, None, screening, settings.trust)
         quality[dropped] = judge(predicted / y_scale).trust[dropped]
     return Fit(model, number, predicted, quality)
+
+
+def _bounds(y: np.ndarray) -> tuple[float, float]:
+    """Return the ends of the labels' scale: a value at which they pile up, or 0, or none."""
+    ends = []
+    for side in -1, 1:
+        end = np.max(side * y)
+        piled = np.sum(side * y == end) >= max(MIN_PILE, PILE_SHARE * len(y))
+        ends.append(side * float(end if piled else 0 if end <= 0 else np.inf) + 0.0)
+    return ends[0], ends[1]
 
 
 def _neighbors(problem: Problem) -> np.ndarray | None:
@@ -141,6 +162,5 @@ def _calibrated(
     calibrated = model._replace(
         spread_trees=trees.members.state,
         calibration=Calibration.of(check.predicted, ratio, weight, n_distinct),
-        floor=0.0 if y.min() >= 0 else -np.inf,
     )
     return calibrated, noise

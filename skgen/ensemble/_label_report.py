@@ -21,7 +21,8 @@ def label_report(model: Any, X: Any, y: ArrayLike, coverage: float = 0.9) -> pd.
     X, y : array-like
         The rows that it was fitted on, in the same order.
     coverage : float, default=0.9
-        The share of the labels that should lie between ``low`` and ``high``.
+        The share of the labels that should lie between ``low`` and ``high``, or as large a share
+        as the number of rows supports.
 
     Returns
     -------
@@ -53,7 +54,9 @@ def label_report(model: Any, X: Any, y: ArrayLike, coverage: float = 0.9) -> pd.
             "y differs from the labels that the model was fitted on, or is in another order. "
             "Pass the X and y that were given to fit, or fit again."
         )
-    ends = ensemble._model.quantiles(ensemble._numbers, cells, interval_ends(coverage), expected)
+    fitted = ensemble._model
+    wanted = np.clip(interval_ends(coverage), *fitted.calibration.probabilities[[0, -1]])
+    ends = fitted.quantiles(ensemble._numbers, cells, wanted, expected)
     columns = {"label": labels, "expected": expected, "low": ends[:, 0], "high": ends[:, 1]}
     index = X.index if isinstance(X, pd.DataFrame) else None
     report = pd.DataFrame(columns | {"quality": quality}, index)

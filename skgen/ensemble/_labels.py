@@ -3,8 +3,9 @@
 import numpy as np
 
 from ._loss import Link, Loss, Targets
+from ._screening import Screening
 from ._settings import Settings
-from ._trust import Judge, plausible_range
+from ._trust import Judge
 
 NO_KNEE = np.inf
 
@@ -25,16 +26,20 @@ class Labels:
         y: np.ndarray,
         weight: np.ndarray,
         neighbors: np.ndarray | None,
+        screening: Screening,
         loss: Loss,
         settings: Settings,
     ) -> None:
         self.y, self.given_weight, self.weight, self.loss = y, weight, weight, loss
-        self.judge, self.corrected = (
-            Judge(y, weight, neighbors, settings.trust),
+        self.judge = Judge(y, weight, neighbors, screening, settings.trust)
+        self.corrected, self.plausible, self._settings = (
             neighbors is not None,
+            screening.tamed,
+            settings,
         )
-        self.plausible = np.clip(y, *plausible_range(y, settings.trust))
-        self._settings, self._min_scale = settings, settings.min_scale[0]
+        usual = y[~(screening.common | screening.placeholder)]
+        self.spread = min(1.0, 1.5 * np.median(abs(usual - np.median(y)))) or 1.0  # without typos
+        self._min_scale = settings.min_scale[0] * self.spread
         self._scale: np.ndarray | None = None
 
     @property
@@ -50,7 +55,8 @@ class Labels:
     def trust(self, trust: np.ndarray) -> None:
         """Weigh the labels by the probabilities that they are right."""
         # A very low one gives 0, as even a small weight would let a label of 999999 dominate.
-        kept = np.interp(trust, self._settings.trust_ramp, (0, 1))
+        mostly_clean = 1 - trust.mean() < self._settings.watchful_share
+        kept = np.interp(trust, self._settings.trust_ramps[int(mostly_clean)], (0, 1))
         if self.corrected and kept.max() >= 0.5:
             self.weight = self.given_weight * kept
 

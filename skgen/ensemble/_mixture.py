@@ -16,7 +16,7 @@ from scipy.special import beta
 from ._settings import TrustSettings
 
 MISPLACED, DISPLACED, WILD = range(3)
-FIRST_SHARES = 0.15, 0.05, 0.003
+FIRST_SHARES = 0.15, 0.05, 0.02
 N_ROUNDS, STEPS_A_ROUND = 4, 4
 # The shapes to choose from: degrees of freedom, and widths in median residuals.
 DEGREES, WIDTHS = (
@@ -77,6 +77,9 @@ def supported_mixture(evidence: Evidence, contrast: float, settings: TrustSettin
     """
     evidence = evidence.take(np.argsort(evidence.above, kind="stable"))
     table = _right_density(evidence.size.astype(np.float32), np.arange(len(WIDTHS))[:, None])
+    # A few rows cannot show that their tails are light, or their residuals small.
+    n = len(evidence.size)
+    table[(DEGREES > max(2.2, n / 4)) | (WIDTHS < 1.2 - n / 100)] = 0
     # The better the features explain the labels, the less a far label needs company to be doubted.
     least = settings.min_share * np.clip(contrast / 2, 1, 10)
     most = np.maximum(settings.max_shares, least)

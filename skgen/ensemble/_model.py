@@ -14,7 +14,7 @@ from ._quantiles import Calibration
 from ._unfamiliar import Range, StandIns
 
 BLOCK_ROWS = 2**15
-DRIFT = 0.5  # the error, in the labels' standard deviations, of a row one unit outside the range
+DRIFT = 1.0  # the error, in the labels' standard deviations, of a row one unit outside the range
 
 
 class Model(NamedTuple):
@@ -28,7 +28,7 @@ class Model(NamedTuple):
     spread_trees: dict[str, np.ndarray] | None = None
     calibration: Calibration | None = None
     stand_ins: StandIns | None = None
-    floor: float = -np.inf  # 0 if no label is below it
+    bounds: tuple[float, float] = -np.inf, np.inf  # of the labels' scale
 
     @classmethod
     def load(cls, state: dict[str, Any]) -> Self:
@@ -60,9 +60,14 @@ class Model(NamedTuple):
         mean, spread, doubt = np.hstack(parts)
         mean = mean if around is None else around / self.y_scale
         ends = mean[:, None] + self.calibration.offsets(mean, spread, doubt, quantiles)
-        # A trend may lead below the floor, which then does not hold for that row.
-        floor = np.where(mean < self.floor, -np.inf, self.floor)
-        return self.y_scale * np.maximum(ends, floor[:, None])
+        # An unfamiliar row may lie beyond a bound, but not on the other side of 0.
+        low, high = (
+            bound
+            if bound == 0
+            else side * (np.maximum(side * bound, side * mean) + 3 * doubt)[:, None]
+            for side, bound in zip((-1, 1), self.bounds, strict=True)
+        )
+        return self.y_scale * np.clip(ends, low, high)
 
     def _uncertainty(self, encoder: NumberEncoder, cells: Cells) -> np.ndarray:
         """Return each row's prediction, its spread, and the doubt that comes on top."""
@@ -79,6 +84,7 @@ class Model(NamedTuple):
         return np.array([mean, spread, doubt])
 
     def _forecast(self, inputs: Inputs, spread_trees: Any = None) -> Forecast:
+        inputs = self.box.without_wild_cells(inputs)
         result = forecast(self.blend, self.box.nearest(inputs), spread_trees)
         trend = self.box.trend(
             inputs,
@@ -89,7 +95,7 @@ class Model(NamedTuple):
         if self.blend["link"]["log"]:  # a falling trend flattens out above 0
             falling = result.mean * np.expm1(np.clip(trend / result.mean, -30, 0))
             trend = np.where(trend < 0, falling, trend)
-        return result._replace(mean=result.mean + trend)
+        return result._replace(mean=np.maximum(result.mean + trend, self.blend["limits"][0]))
 
 
 def _blocks(cells: Cells) -> list[Cells]:

@@ -60,7 +60,10 @@ class TrustSettings:
 
     absurd: float = 30.0  # times the 90% quantile of the distance from the median label
     reached: float = 0.3  # of that distance, by an out-of-fold prediction, makes a label real
-    mode_share: float = 0.2  # of the rows, from which their common label is set apart
+    # The share of the rows from which a label is common, if it is `spike` times as frequent as
+    # any other, and if not.
+    mode_share: tuple[float, float] = 0.01, 0.2
+    spike: float = 3.0
     table_share: float = 0.15  # of the table's median residual, in each row's scale
     neighbor_say: float = 0.5  # in a row's scale
     likeness: float = 0.5  # a neighbour is off the same way if by this share of the residual
@@ -70,7 +73,7 @@ class TrustSettings:
     min_share: float = 2e-4
     max_shares: tuple[float, float, float] = 0.35, 0.25, 0.02  # misplaced, displaced and wild
     wild_discount: float = 0.7  # rows taken off the count of wild labels
-    evenness: tuple[float, float] = 0.65, 0.85  # see `Judge._evenness`
+    evenness: tuple[float, float] = 0.78, 0.9  # see `Judge._evenness`
     contrast: tuple[float, float] = 1.6, 2.2  # see `supported_mixture` for these three
     clarity: tuple[float, float] = 0.35, 0.47
     gain: tuple[float, float] = 2.0, 6.0  # in log-likelihood
@@ -86,13 +89,15 @@ class Settings:
     trees: TreeSettings
     spread_trees: TreeSettings
     trust: TrustSettings = TrustSettings()
+    small_rows: int = 200  # in a smaller table, one label can spoil all the scouts
     n_sweeps: int = 12  # of the linear members
     log_power: float = 1.7  # Tweedie's, where the log link is chosen for another loss
     scout_again: float = 0.15  # if the first verdict changes the error by this share
     cycles: tuple[int, ...] = (1, 2, 5)  # their lengths, in checks
     min_cycle_gain: float = 0.01
     watchful_share: float = 0.03  # of doubted labels, from which they are judged at every check
-    trust_ramp: tuple[float, float] = 0.05, 0.9  # from no weight to all
+    # The trust from no weight to all, with that many doubted labels and with fewer.
+    trust_ramps: tuple[tuple[float, float], ...] = (0.05, 0.9), (0.03, 0.4)
     min_scale: tuple[float, float] = 0.15, 0.5  # at the first verdict, and its factor at each next
     first_knee: float = 0.5  # the absolute error is rounded off within this, and later
     knee: float = 0.7  # within this many median residuals

@@ -50,6 +50,8 @@ class Training:
     def run(self) -> Iterator[Check]:
         """Train, and give the best ensemble so far after each stretch."""
         self._drop_absurd_labels()
+        if self.labels.corrected and len(self.labels.y) < self._settings.small_rows:
+            self._drop_typos()
         first = self._scout()
         yield (best := self._reconsidered(first))
         if abs(best.error - first.error) > self._settings.scout_again * first.error:
@@ -75,6 +77,16 @@ class Training:
             labels.trust(
                 (y == tame) | (reached > self._settings.trust.reached * abs(tame - middle))
             )
+
+    def _drop_typos(self) -> None:
+        """Judge the labels by a fit of the median, which no single label can spoil."""
+        labels = self.labels
+        link = Link(False, float(np.median(labels.y)), labels.spread, 0.0)
+        targets = Targets.of(
+            link, labels.y, labels.weight, np.full(len(labels.y), 0.05 * labels.spread)
+        )
+        members = self._linear.fit(targets, 3 * self._settings.n_sweeps).members
+        labels.trust(labels.trusted & (labels.judge(link(members.oof)).trust > 0.5))
 
     def _scout(self) -> Check:
         """Choose the link by the linear members' error, and add a few trees."""
@@ -156,7 +168,7 @@ class Training:
         trial = self._trial(*kinds.values())
         shares = trial.best_shares()
         used = {kind: float(share) for kind, share in zip(kinds, shares, strict=True) if share}
-        factor, shift = self._total_kept(shares @ trial.predicted)
+        factor, shift = self.total_kept(shares @ trial.predicted)
         blend = self._frame | {kind: kinds[kind].state for kind in ("linear", *used)}
         blend |= {"shares": used, "correction": (factor, shift), "edges": self.trees.edges}
         predicted, second = (factor * shares @ rows + shift for rows in trial[:2])
@@ -169,7 +181,7 @@ class Training:
         labels = self.labels
         return Trial(first, second, self.folds.probes, labels.y, labels.weight, labels.loss)
 
-    def _total_kept(self, predicted: np.ndarray) -> tuple[float, float]:
+    def total_kept(self, predicted: np.ndarray) -> tuple[float, float]:
         """Return the factor and the shift that give the predictions the trusted labels' total."""
         if not self.labels.loss.predicts_mean:
             return 1.0, 0.0

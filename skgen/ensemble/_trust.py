@@ -7,6 +7,7 @@ import numpy as np
 
 from ._levels import by_level, median, spread_at
 from ._mixture import MISPLACED, WILD, Evidence, supported_mixture, wrong_densities
+from ._screening import Screening, lonely
 from ._settings import TrustSettings
 
 MIN_SCALE = 1e-3  # of the labels' standard deviation
@@ -22,14 +23,6 @@ class Verdict(NamedTuple):
     scale: np.ndarray  # the median size of the residuals around it
 
 
-def plausible_range(y: np.ndarray, settings: TrustSettings) -> tuple[float, float]:
-    """Return the range outside which a label is absurd, as 999999 for "unknown" is."""
-    middle = np.median(y)
-    away = abs(y[y != middle] - middle)
-    reach = settings.absurd * np.quantile(away, 0.9, method="lower") if len(away) else 0
-    return middle - reach, middle + reach
-
-
 class Judge:
     """Judges a table's labels, which are in their standard deviations."""
 
@@ -38,17 +31,16 @@ class Judge:
         y: np.ndarray,
         weight: np.ndarray,
         neighbors: np.ndarray | None,
+        screening: Screening,
         settings: TrustSettings,
     ) -> None:
         self._y, self._weight, self._neighbors, self._settings = y, weight, neighbors, settings
-        values, counts = np.unique(y, return_counts=True)
-        # A value that many rows share, such as a claim of 0, says nothing about the others' spread.
-        common = max(3, settings.mode_share * len(y)) <= counts.max() < len(y)
-        self._mode = (y == values[counts.argmax()]) & common
-        sample = np.flatnonzero(~self._mode & (y == np.clip(y, *plausible_range(y, settings))))
+        self._mode, self._placeholder = screening.common, screening.placeholder
+        self._rest = ~(self._mode | self._placeholder)
+        sample = np.flatnonzero(self._rest)
         rng = np.random.default_rng(0)
         self._sample = rng.permutation(sample)[: settings.max_rows]
-        self._other_labels = rng.choice(y, len(self._sample))
+        self._other_labels = rng.choice(y[~self._placeholder], len(self._sample))
 
     def __call__(
         self, predicted: np.ndarray, min_scale: float = MIN_SCALE, noise: np.ndarray | float = 1.0
@@ -57,11 +49,13 @@ class Judge:
 
         `noise` is a factor on each row's scale, where its features are known to change that.
         """
-        y, rest, sample = self._y, ~self._mode, self._sample
+        y, rest, sample = self._y, self._rest, self._sample
         center = by_level(predicted[rest], (y - predicted)[rest], median, CENTER_ROWS)
         expected = predicted + np.interp(predicted, *center)
         size = abs(y - expected)
-        scale = spread_at(by_level(predicted[rest], (size / noise)[rest], median), predicted)
+        scale = spread_at(
+            by_level(predicted[rest], np.asarray(size / noise)[rest], median), predicted
+        )
         scale = np.maximum(
             noise * scale + self._settings.table_share * np.median(size[rest]), MIN_SCALE
         )
@@ -80,12 +74,17 @@ class Judge:
             fewer = replace(self._settings, max_shares=(*most, self._settings.max_shares[WILD]))
             mixture = supported_mixture(evidence.take(sample), contrast, fewer)
             doubt = mixture.doubt(evidence)
+        wild = mixture.posterior(evidence)[WILD]
+        if (typos := lonely(wild[rest].sum(), len(y), self._settings)) < 1:
+            far = wild > doubt / 4
+            doubt[far] *= typos
         if self._mode.any():  # such a label is wrong as far as misplacing explains its frequency
             frequency = np.interp(predicted, *by_level(predicted, self._mode, np.mean))
             misplaced = mixture.shares[MISPLACED] * self._mode.mean()
             doubt[self._mode] = misplaced / np.maximum(frequency[self._mode], misplaced)
         usual = spread_at(by_level(predicted, abs(y - predicted), median), predicted)
-        return Verdict(1 - self._unless_shared(doubt, expected), usual * around)
+        doubt = self._unless_shared(doubt * ~self._placeholder, expected) + self._placeholder
+        return Verdict(1 - doubt, usual * around)
 
     def _evenness(self, doubt: np.ndarray) -> float:
         """Say from 0 to 1 whether the suspects fall anywhere, as wrong labels do.
@@ -98,7 +97,7 @@ class Judge:
             return 1.0
         theirs = doubt[self._neighbors[self._sample]].mean(axis=1)
         calm = own[theirs <= np.quantile(theirs, 0.25)]
-        at_most = calm.mean() + 2 * own.std() / np.sqrt(len(calm))
+        at_most = calm.mean() + 1.5 * own.std() / np.sqrt(len(calm))
         return float(np.interp(at_most / own.mean(), self._settings.evenness, (0, 1)))
 
     def _around(self, size: np.ndarray) -> np.ndarray:

@@ -12,7 +12,8 @@ SAMPLE_ROWS = 10_000
 PROBE_STEP = 0.3  # of a column's range
 NOISE_STEPS = 2.5  # a trend goes on at half its slope if it rises this many spreads a probe step
 N_STAND_INS = 8
-RARE = 0.01  # gaps and unknown categories in a smaller share of the rows are unfamiliar
+WILD_RANGES = 30
+RARE_ROWS, RARE_SHARE = 40, 0.1  # gaps and unknown categories below both are unfamiliar
 
 
 class Range(NamedTuple):
@@ -37,6 +38,11 @@ class Range(NamedTuple):
     def nearest(self, inputs: Inputs) -> Inputs:
         """Move each row to the nearest point of the box."""
         return inputs._replace(numbers=np.clip(inputs.numbers, self.low, self.high))
+
+    def without_wild_cells(self, inputs: Inputs) -> Inputs:
+        """Replace cells that lie too far out to be meant, such as -9999, by their column's mean."""
+        wild = abs(inputs.numbers) > WILD_RANGES * (self.high - self.low)
+        return inputs._replace(numbers=np.where(wild, 0.0, inputs.numbers))
 
     def distance(self, inputs: Inputs) -> np.ndarray:
         """Return each row's distance from the box, with the columns weighed by their relevance."""
@@ -81,10 +87,11 @@ class StandIns(NamedTuple):
     @classmethod
     def of(cls, cells: Cells, rng: np.random.Generator) -> Self:
         """Cut each column into slices of equal size, and take the middle of each."""
+        rare = min(RARE_ROWS, RARE_SHARE * len(cells.codes))
+        number_columns = np.flatnonzero(np.isnan(cells.numbers).sum(axis=0) < rare)
+        code_columns = np.flatnonzero((cells.codes < 0).sum(axis=0) < rare)
         cells = cells.take(slice(None, None, -(-len(cells.codes) // SAMPLE_ROWS)))
-        number_columns = np.flatnonzero(np.isnan(cells.numbers).mean(axis=0) < RARE)
-        code_columns = np.flatnonzero((cells.codes < 0).mean(axis=0) < RARE)
-        last = len(cells.codes) - 1
+        last = (1 - RARE_SHARE / 2) * (len(cells.codes) - 1)  # gaps are sorted to the end
         middles = ((np.arange(N_STAND_INS) + 0.5) / N_STAND_INS * last).astype(int)
         ordered = np.sort(cells.numbers[:, number_columns], axis=0)
         # Blurred, so that no cell of the table is saved.

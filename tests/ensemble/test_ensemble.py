@@ -41,11 +41,11 @@ def test_correction_costs_little_on_clean_labels():
     assert error(ensemble().fit(X, y)) < 1.03 * error(ensemble(k_neighbors=0).fit(X, y))
 
 
-@pytest.mark.parametrize("typos", [[1e6], [30], [1e30], [999999] * 12])
+@pytest.mark.parametrize("typos", [[1e6], [30], [1e30], [999999] * 12, [-999] * 60])
 def test_typos_lose_their_weight(typos):
     model = ensemble().fit(X, np.r_[typos, y[len(typos) :]])
     assert error(model) < 0.12
-    assert model.label_quality_[: len(typos)].max() < (1e-6 if typos[0] > 30 else 1e-3)
+    assert model.label_quality_[: len(typos)].max() < (1e-6 if abs(typos[0]) > 30 else 1e-3)
 
 
 @pytest.mark.parametrize("loss", ["squared_error", "poisson", "tweedie"])
@@ -65,6 +65,45 @@ def test_long_tail_keeps_its_total(seed):
     rows = rng.normal(size=(2000, 3))
     costs = np.exp(4 + 0.5 * rows[:, 0] + 1.5 * rng.normal(size=2000)) * (rng.random(2000) > 0.25)
     assert ensemble().fit(rows, costs).predict(rows).sum() == pytest.approx(costs.sum(), rel=0.05)
+
+
+@pytest.mark.parametrize("share", [0.03, 0.06])
+def test_many_large_claims_are_real(share):
+    rng = np.random.default_rng(0)
+    large = rng.random(2000) < share
+    costs = np.where(large, rng.lognormal(9, 1, 2000), rng.lognormal(4, 0.4, 2000))
+    rows = rng.normal(size=(2000, 3))
+    assert ensemble().fit(rows, costs).predict(rows).sum() == pytest.approx(costs.sum(), rel=0.05)
+
+
+@pytest.mark.parametrize(("share", "level"), [(0.05, 10), (0.15, 10), (0.08, 1000)])
+def test_a_few_zeros_are_real(share, level):
+    labels = (level + y) * (np.random.default_rng(0).random(len(y)) > share)
+    model = ensemble().fit(X, labels)
+    assert model.predict(X).sum() == pytest.approx(labels.sum(), rel=0.02)
+    assert np.mean(model.label_quality_ < 0.5) < 0.01
+
+
+@pytest.mark.parametrize("n", [12, 20, 30])
+def test_typo_in_a_small_table(n):
+    t = np.arange(n)[:, None]
+    labels = 10 + 2 * t[:, 0] + 0.3 * np.random.default_rng(n).normal(size=n)
+    model = ensemble().fit(t, labels * np.where(t[:, 0] == 5, 10, 1))
+    assert np.flatnonzero(model.label_quality_ < 0.5).tolist() == [5]
+    assert_allclose(model.predict(t), labels, atol=2)
+
+
+@pytest.mark.parametrize("labels", [[0, 0, 0, 5], [0] * 11 + [5], [3, 5, 7]])
+def test_tiny_table_keeps_its_total(labels):
+    t = np.arange(len(labels))[:, None]
+    assert ensemble().fit(t, labels).predict(t).sum() == pytest.approx(sum(labels))
+
+
+def test_wild_cell_of_a_new_row_counts_as_a_gap():
+    predicted = (
+        ensemble().fit(X, y).predict([[value, 0, 0, 0] for value in (-9999, 999999, np.nan)])
+    )
+    assert_allclose(predicted[:2], predicted[2])
 
 
 def test_default_is_the_mean_and_absolute_error_the_median():

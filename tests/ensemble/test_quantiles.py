@@ -87,12 +87,15 @@ def test_calibration_recovers_a_skewed_distribution():
     assert_allclose(found[0], stats.expon(scale=2).ppf(wanted), rtol=0.1)
 
 
-@pytest.mark.parametrize("rows", ["twice", "bootstrap"])
+@pytest.mark.parametrize("rows", ["twice", "bootstrap", "numbered"])
 def test_copies_share_a_fold(rows):
-    X, y = make_table(300, noise=0.5)
-    index = np.r_[:300, :300] if rows == "twice" else np.random.default_rng(0).choice(300, 300)
-    model = ensemble().fit(X[index], y[index])
-    assert 0.85 < coverage(model, *make_table(3000, noise=0.5, seed=1)) < 0.95
+    (X, y), (X_new, y_new) = make_table(300, noise=0.5), make_table(3000, noise=0.5, seed=1)
+    index = np.random.default_rng(0).choice(300, 300) if rows == "bootstrap" else np.r_[:300, :300]
+    X, y = X[index], y[index]
+    if rows == "numbered":
+        X, X_new = np.c_[X, :600], np.c_[X_new, np.arange(3000) % 600]
+    model = ensemble().fit(X, y)
+    assert 0.85 < coverage(model, X_new, y_new) < 0.95
     assert np.mean(model.label_quality_ < 0.5) < 0.01
 
 
@@ -134,6 +137,21 @@ def test_new_gaps_widen_the_range(model):
     X, y = NEW[0].copy(), NEW[1]
     X[:, 0] = np.nan
     assert 0.8 < coverage(model, X, y) < 0.97
+
+
+def test_a_few_gaps_at_fit_leave_gaps_unfamiliar():
+    (X, y), (X_new, y_new) = make_table(500), make_table(1000, seed=1)
+    X[:8, 0] = X_new[:, 0] = np.nan
+    assert coverage(ensemble().fit(X, y), X_new, y_new) > 0.8
+
+
+def test_ends_stay_on_the_labels_scale():
+    X, y = make_table(400, noise=1)
+    ends = ensemble().fit(X, y > 0).predict_interval(X)
+    assert (ends.min(), np.quantile(ends, 0.95)) == (0, pytest.approx(1))
+    t = np.arange(200.0)[:, None]
+    counts = ensemble().fit(t, np.random.default_rng(0).poisson(100 - 0.45 * t[:, 0]))
+    assert counts.predict([[300]]) == counts.predict_interval([[300]]).min() == 0
 
 
 def test_new_categories_widen_the_range():
