@@ -79,7 +79,7 @@ def fit_ensemble(
         model = model._replace(blend=best.blend | {"correction": tuple(correction.tolist())})
     predicted, quality = np.empty((2, len(problem.given.y)))
     predicted[index] = y_scale * best.predicted
-    quality[index] = labels.judge(best.predicted, noise=noise).trust
+    quality[index] = labels.quality(best.predicted, noise)
     if (dropped := problem.given.weight == 0).any():
         predicted[dropped] = model.predict(encoder, problem.cells.take(dropped))
         _, y, weight = problem.given

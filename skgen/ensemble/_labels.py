@@ -5,7 +5,7 @@ import numpy as np
 from ._loss import Link, Loss, Targets
 from ._screening import Screening
 from ._settings import Settings
-from ._trust import Judge
+from ._trust import MIN_SCALE, Judge
 
 NO_KNEE = np.inf
 
@@ -66,7 +66,13 @@ class Labels:
         trust, scale = self.judge(predicted, self._min_scale)
         self._min_scale *= self._settings.min_scale[1]
         self._scale = np.maximum(scale, self._settings.trust.table_share * scale.mean() + 1e-4)
+        self._far = np.maximum(abs(predicted - np.median(predicted)) - self._settings.far, 0)
         self.trust(trust)
+
+    def quality(self, predicted: np.ndarray, noise: np.ndarray) -> np.ndarray:
+        """Give the last verdict. A few rows' residuals may all be tiny by chance."""
+        min_scale = max(MIN_SCALE, self._settings.chance_scale * self.spread / len(self.y))
+        return self.judge(predicted, min_scale, noise).trust
 
     def error(self, predicted: np.ndarray) -> float:
         """Return the mean loss at the present weights."""
@@ -76,7 +82,8 @@ class Labels:
         """Return what the members should train on now.
 
         Where little is `unexplained`, a large residual is the member's own fault rather than part
-        of the mean, and chasing it does harm. Other losses then train much as the absolute one.
+        of the mean, and chasing it does harm. Other losses then train much as the absolute one,
+        but for rows that are known to lie far out, as those of a rare group do.
         """
         settings, scale, weight = self._settings, self._scale, self.weight
         knee = np.full(len(self.y), 1.0 if self.loss.name == "huber" else NO_KNEE)
@@ -86,7 +93,7 @@ class Labels:
             knee[:] = settings.first_knee if scale is None else settings.knee * scale
             weight = weight / knee
         elif scale is not None and (firm := np.interp(unexplained, settings.firmness, (1, 0))):
-            knee = np.minimum(knee, settings.mean_knee * scale / firm**2)
+            knee = np.minimum(knee, settings.mean_knee * scale / firm**2 + self._far)
             weight = weight if link.log else weight / scale**firm  # the log link evens them itself
         return Targets.of(link, self.y, weight, knee)
 

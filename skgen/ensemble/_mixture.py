@@ -67,7 +67,8 @@ def wrong_densities(y: np.ndarray, size: np.ndarray, scale: np.ndarray) -> np.nd
     shape = np.minimum(3 * size / reach, 1) ** 2 / np.maximum(size / reach, 1) ** 6
     displaced = shape / (2 * reach * (1 - 2 / 9 + 1 / 5))
     wild = 1 / (2 * np.log(1e3) * (size + 10 * scale))  # even over three decades
-    return scale * np.stack([misplaced, displaced, wild])
+    # However wide a row's scale, a wrong label is no nearer to its prediction than a right one.
+    return np.minimum(scale * np.stack([misplaced, displaced, wild]), 0.3)
 
 
 def supported_mixture(evidence: Evidence, contrast: float, settings: TrustSettings) -> Mixture:
@@ -77,9 +78,6 @@ def supported_mixture(evidence: Evidence, contrast: float, settings: TrustSettin
     """
     evidence = evidence.take(np.argsort(evidence.above, kind="stable"))
     table = _right_density(evidence.size.astype(np.float32), np.arange(len(WIDTHS))[:, None])
-    # A few rows cannot show that their tails are light, or their residuals small.
-    n = len(evidence.size)
-    table[(DEGREES > max(2.2, n / 4)) | (WIDTHS < 1.2 - n / 100)] = 0
     # The better the features explain the labels, the less a far label needs company to be doubted.
     least = settings.min_share * np.clip(contrast / 2, 1, 10)
     most = np.maximum(settings.max_shares, least)

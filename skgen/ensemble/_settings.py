@@ -99,9 +99,11 @@ class Settings:
     # The trust from no weight to all, with that many doubted labels and with fewer.
     trust_ramps: tuple[tuple[float, float], ...] = (0.05, 0.9), (0.03, 0.4)
     min_scale: tuple[float, float] = 0.15, 0.5  # at the first verdict, and its factor at each next
+    chance_scale: float = 0.3  # over the number of rows, at the last verdict
     first_knee: float = 0.5  # the absolute error is rounded off within this, and later
     knee: float = 0.7  # within this many median residuals
     mean_knee: float = 1.2  # the same for the networks under other losses, at full firmness
+    far: float = 3.0  # a prediction's distance from the median beyond this is added to that knee
     firmness: tuple[float, float] = 0.35, 0.7  # the unexplained shares from full to none
     restraint: tuple[float, float] = 0.17, 0.5  # the unexplained shares from none to full
     restraint_rows: int = 1_000  # the most rows that get full restraint

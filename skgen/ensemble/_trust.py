@@ -36,6 +36,7 @@ class Judge:
     ) -> None:
         self._y, self._weight, self._neighbors, self._settings = y, weight, neighbors, settings
         self._mode, self._placeholder = screening.common, screening.placeholder
+        self._even = 1.0
         self._rest = ~(self._mode | self._placeholder)
         sample = np.flatnonzero(self._rest)
         rng = np.random.default_rng(0)
@@ -69,9 +70,13 @@ class Judge:
         contrast = swapped / (np.median(evidence.size[sample]) + MIN_SCALE)
         mixture = supported_mixture(evidence.take(sample), contrast, self._settings)
         doubt = mixture.doubt(evidence)
-        if (evenness := self._evenness(doubt)) < 1:
+        # It takes two verdicts in a row to believe that the suspects fall anywhere.
+        before, self._even = self._even, self._evenness(doubt)
+        if (evenness := min(before, self._even)) < 1:
             most = np.maximum(evenness * mixture.shares[:WILD], self._settings.min_share)
-            fewer = replace(self._settings, max_shares=(*most, self._settings.max_shares[WILD]))
+            fewer = replace(
+                self._settings, max_shares=(most[0], most[1], self._settings.max_shares[WILD])
+            )
             mixture = supported_mixture(evidence.take(sample), contrast, fewer)
             doubt = mixture.doubt(evidence)
         wild = mixture.posterior(evidence)[WILD]
