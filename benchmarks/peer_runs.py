@@ -44,13 +44,14 @@ def noisy_split(table: str, seed: int, setting: str) -> MixedSplit:
     n = len(split.y_train)
     factor = np.ones(n)
     factor[np.random.default_rng(seed).choice(n, round(0.01 * n), replace=False)] = 10
-    labels = split.y_train if table in MIXED else published_labels(table, seed)
-    return split._replace(y_train=labels * factor)
+    return split._replace(y_train=true_labels(table, seed, setting) * factor)
 
 
-def published_labels(table: str, seed: int) -> np.ndarray:
-    """Return a numeric table's training labels in their own units, where 0 means what it says."""
-    return load_mixed(table, seed, NUMERIC_ROWS).y_train
+def true_labels(table: str, seed: int, setting: str) -> np.ndarray:
+    """Return the training labels before the noise; only in their own units can they be scaled."""
+    if setting == TENFOLD and table not in MIXED:
+        return load_mixed(table, seed, NUMERIC_ROWS).y_train
+    return clean_split(table, seed).y_train
 
 
 def _catboost(split: MixedSplit, seed: int, squared: bool) -> np.ndarray:

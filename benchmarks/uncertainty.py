@@ -22,7 +22,7 @@ from .peer_runs import (
     clean_split,
     noisy_split,
     peer_run,
-    published_labels,
+    true_labels,
 )
 from .tables import TABLES
 
@@ -97,11 +97,7 @@ def labels() -> Iterator[Table]:
             precisions, flagged = [], []
             for table in tables:
                 y = noisy_split(table, 0, setting).y_train
-                given = (
-                    published_labels(table, 0)
-                    if setting == TENFOLD
-                    else clean_split(table, 0).y_train
-                )
+                given = true_labels(table, 0, setting)
                 quality = ours(table, 0, setting, loss="squared_error").model.label_quality_
                 predicted = peer_run("out of fold", table, 0, setting)[0]
                 theirs = [

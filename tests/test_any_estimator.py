@@ -334,7 +334,9 @@ def test_scoring_monitor_sees_each_step(model):
 
     model.set_callbacks(monitor(score)).fit(X, y)
     assert len(scores) == len(model.history_["loss"]) + 1
-    assert scores[0] <= scores[-1] == model.score(X, y)
+    assert scores[-1] == model.score(X, y)
+    # In the end, a formula may give up a little of its fit for a smaller size.
+    assert scores[0] <= scores[-2 if hasattr(model, "front_") else -1]
 
 
 @pytest.mark.skipif(

@@ -124,15 +124,15 @@ def test_mostly_zero_target():
     assert errors[target > 0].mean() < 0.1 * target[target > 0].mean()
 
 
-def test_copies_share_a_fold_unless_all_rows_recur_often():
-    def folds_a_row(copies):
-        rows = Rows(np.tile(X, (copies, 1)), np.tile(y, copies), np.ones(copies * len(y)))
+def test_copies_share_a_fold_unless_a_few_rows_are_all_there_is():
+    def folds_a_row(copies, n):
+        rows = Rows(np.tile(X[:n], (copies, 1)), np.tile(y[:n], copies), np.ones(copies * n))
         folds = _deal_folds(rows, np.random.default_rng(0)).reshape(copies, -1)
-        assert_array_equal(np.bincount(folds.ravel()), [60 * copies] * 5)
+        assert_array_equal(np.bincount(folds.ravel()), [n // 5 * copies] * 5)
         return np.mean([len(set(column)) for column in folds.T])
 
-    assert folds_a_row(3) == 1
-    assert folds_a_row(20) > 4
+    assert folds_a_row(3, 300) == folds_a_row(20, 300) == 1
+    assert folds_a_row(20, 10) > 4
 
 
 def test_average_is_the_weighted_mean_however_epochs_arrive():

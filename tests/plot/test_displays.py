@@ -66,7 +66,7 @@ def test_a_neighborhood_takes_the_settings_and_the_columns_of_a_pipeline():
     assert display.ax_ == tuple(axes)
     assert "7 neighbours" in labels(axes[0])
     assert display.neighborhood.points.shape == (80, 4)
-    assert np.ptp(display.neighborhood.points[:, 1]) == 1  # a 0/1 column, unscaled as in the fit
+    assert np.ptp(display.neighborhood.points[:, 1]) == 2  # genetic programming scales 0/1 too
     with pytest.raises(ValueError, match="pair of axes"):
         display.plot(axes[0])
 

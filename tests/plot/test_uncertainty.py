@@ -9,7 +9,8 @@ from ..estimators import make_table
 
 
 def test_audit_marks_and_names_the_suspects():
-    X, y = make_table(200)
+    X, _ = make_table(200)
+    y = X[:, 0] + np.random.default_rng(1).normal(0, 0.1, 200)
     table, y[7] = pd.DataFrame(X, [f"${i}^$" for i in range(200)]), 50
     pipeline = make_standardized_pipeline(CorrectedEnsembleRegressor(random_state=0)).fit(table, y)
     display = plot.LabelAuditDisplay.from_estimator(pipeline, table, y)
