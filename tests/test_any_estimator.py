@@ -332,11 +332,10 @@ def test_scoring_monitor_sees_each_step(model):
         scores.append(estimator.score(X, y))
         return {"r2": scores[-1]}
 
-    model.set_callbacks(monitor(score)).fit(X, y)
+    harder = y + X[:, 0] * np.sin(2 * X[:, 1]) + X[:, 2] ** 2  # than any first step can solve
+    model.set_callbacks(monitor(score)).fit(X, harder)
     assert len(scores) == len(model.history_["loss"]) + 1
-    assert scores[-1] == model.score(X, y)
-    # In the end, a formula may give up a little of its fit for a smaller size.
-    assert scores[0] <= scores[-2 if hasattr(model, "front_") else -1]
+    assert scores[0] <= scores[-1] == model.score(X, harder)
 
 
 @pytest.mark.skipif(
