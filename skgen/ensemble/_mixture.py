@@ -50,10 +50,6 @@ class Mixture(NamedTuple):
         wrong = self.shares[:, None] * evidence.wrong
         return wrong / ((1 - self.shares.sum()) * right + wrong.sum(axis=0))
 
-    def doubt(self, evidence: Evidence) -> np.ndarray:
-        """Return each label's probability of being wrong."""
-        return np.minimum(self.posterior(evidence).sum(axis=0), 1)
-
 
 def wrong_densities(y: np.ndarray, size: np.ndarray, scale: np.ndarray) -> np.ndarray:
     """Return the density of each residual `size`, in units of its `scale`, under each kind."""

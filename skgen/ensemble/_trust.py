@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ._levels import by_level, median, spread_at
-from ._mixture import MISPLACED, WILD, Evidence, supported_mixture, wrong_densities
+from ._mixture import MISPLACED, WILD, Evidence, Mixture, supported_mixture, wrong_densities
 from ._screening import Screening, lonely
 from ._settings import TrustSettings
 
 MIN_SCALE = 1e-3  # of the labels' standard deviation
 MAX_SIZE = 1e9  # of a residual, in local scales
+MIN_DOUBT_KEPT = 0.1  # of far labels that are too many to be typos, so that they are listed first
 CENTER_ROWS = 80
 BLOCK_ROWS = 2**14
 
@@ -36,7 +37,7 @@ class Judge:
     ) -> None:
         self._y, self._weight, self._neighbors, self._settings = y, weight, neighbors, settings
         self._mode, self._placeholder = screening.common, screening.placeholder
-        self._even = 1.0
+        self._even = np.ones(WILD)
         self._rest = ~(self._mode | self._placeholder)
         sample = np.flatnonzero(self._rest)
         rng = np.random.default_rng(0)
@@ -68,21 +69,11 @@ class Judge:
         )
         swapped = np.median(abs(self._other_labels - expected[sample]) / scale[sample])
         contrast = swapped / (np.median(evidence.size[sample]) + MIN_SCALE)
-        mixture = supported_mixture(evidence.take(sample), contrast, self._settings)
-        doubt = mixture.doubt(evidence)
-        # It takes two verdicts in a row to believe that the suspects fall anywhere.
-        before, self._even = self._even, self._evenness(doubt)
-        if (evenness := min(before, self._even)) < 1:
-            most = np.maximum(evenness * mixture.shares[:WILD], self._settings.min_share)
-            fewer = replace(
-                self._settings, max_shares=(most[0], most[1], self._settings.max_shares[WILD])
-            )
-            mixture = supported_mixture(evidence.take(sample), contrast, fewer)
-            doubt = mixture.doubt(evidence)
-        wild = mixture.posterior(evidence)[WILD]
-        if (typos := lonely(wild[rest].sum(), len(y), self._settings)) < 1:
-            far = wild > doubt / 4
-            doubt[far] *= typos
+        mixture = self._mixture(evidence, contrast)
+        wrong = mixture.posterior(evidence)
+        doubt = np.minimum(wrong.sum(axis=0), 1)
+        typos = lonely(wrong[WILD, rest].sum(), len(y), self._settings)
+        doubt[wrong[WILD] > doubt / 4] *= max(typos, MIN_DOUBT_KEPT)
         if self._mode.any():  # such a label is wrong as far as misplacing explains its frequency
             frequency = np.interp(predicted, *by_level(predicted, self._mode, np.mean))
             misplaced = mixture.shares[MISPLACED] * self._mode.mean()
@@ -90,6 +81,19 @@ class Judge:
         usual = spread_at(by_level(predicted, abs(y - predicted), median), predicted)
         doubt = self._unless_shared(doubt * ~self._placeholder, expected) + self._placeholder
         return Verdict(1 - doubt, usual * around)
+
+    def _mixture(self, evidence: Evidence, contrast: float) -> Mixture:
+        """Fit the mixture, and again with less room for a kind whose suspects lie together."""
+        settings, sample = self._settings, evidence.take(self._sample)
+        mixture = supported_mixture(sample, contrast, settings)
+        now = np.array([self._evenness(doubt) for doubt in mixture.posterior(evidence)[:WILD]])
+        # It takes two verdicts in a row to believe that they do not.
+        evenness, self._even = np.minimum(self._even, now), now
+        if evenness.min() == 1:
+            return mixture
+        most = evenness * mixture.shares[:WILD]  # nor may the other kind take their place
+        fewer = replace(settings, max_shares=(most[0], most[1], settings.max_shares[WILD]))
+        return supported_mixture(sample, contrast, fewer)
 
     def _evenness(self, doubt: np.ndarray) -> float:
         """Say from 0 to 1 whether the suspects fall anywhere, as wrong labels do.

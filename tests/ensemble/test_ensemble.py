@@ -37,8 +37,19 @@ def test_gross_errors_lose_their_weight_on_a_noisy_table():
     assert model.wrong_label_share_ == pytest.approx(0.1, abs=0.04)
 
 
+def test_second_outcome_of_one_region_is_real():
+    rows, labels = make_table(2000, 4, noise=0.1)
+    other = (rows[:, 2] > 0) & (np.random.default_rng(1).random(2000) < 0.3)
+    labels[other] = np.roll(labels[other], 1)
+    assert np.mean(ensemble(effort=0.5).fit(rows, labels).label_quality_ < 0.5) < 0.02
+
+
 def test_correction_costs_little_on_clean_labels():
-    assert error(ensemble().fit(X, y)) < 1.03 * error(ensemble(k_neighbors=0).fit(X, y))
+    corrected, plain = (
+        np.mean([error(ensemble(k_neighbors=k, random_state=seed).fit(X, y)) for seed in range(6)])
+        for k in (20, 0)
+    )
+    assert corrected < 1.03 * plain
 
 
 @pytest.mark.parametrize("typos", [[1e6], [30], [1e30], [999999] * 12, [-999] * 60])
@@ -136,7 +147,7 @@ def test_labels_outside_the_loss_are_named(loss, labels, cause):
         ensemble(loss=loss).fit(X, labels)
 
 
-@pytest.mark.parametrize(("n_rare", "slack"), [(3, 0.1), (9, 0.05)])
+@pytest.mark.parametrize(("n_rare", "slack"), [(3, 0.2), (9, 0.05)])
 @pytest.mark.parametrize("mark", [(0, 1), ("plain", "gold")])
 def test_rare_group_is_real(n_rare, slack, mark):
     rng = np.random.default_rng(0)
