@@ -27,10 +27,13 @@ from .tables import HELD_OUT, TABLES, TUNING
 
 FIGURE = Path(__file__).parents[1] / "docs" / "figures" / "error_against_time.png"
 NUMERIC_HALVES = {"tuning": TUNING, "held out": HELD_OUT, "all": TABLES}
+TABM_TABLES = ("doctor_visits", "fuel", "wage")  # it was stopped after 8 minutes on computers
 NUMERIC_SEEDS = (0, 1)
 # Each takes a part out of the ensemble's settings.
 ABLATIONS = {
-    "no networks": lambda s: replace(s, cycles=()),
+    "untrained networks": lambda s: replace(
+        s, networks=replace(s.networks, n_steps=1), min_cycle_gain=1
+    ),
     "no trees but the scouts": lambda s: replace(s, trees=replace(s.trees, n_rounds=1)),
     "no embeddings of categories": lambda s: replace(s, networks=replace(s.networks, max_slots=0)),
     "no periodic embeddings": lambda s: replace(s, networks=replace(s.networks, n_waved=0)),
@@ -112,7 +115,7 @@ def mixed() -> Iterator[Table]:
 
 def strong() -> Iterator[Table]:
     """Compare with all peers on one split of the held-out mixed tables, and draw that."""
-    peers = "LightGBM", "CatBoost", "CatBoost, tuned", "RealMLP", "RealMLP, bagged", "TabM"
+    peers = "LightGBM", "CatBoost", "CatBoost, tuned", "RealMLP", "RealMLP, bagged"
     ours(MIXED_HELD_OUT[0], 1, SQUARED)  # loads the compiled code
     rows = {
         table: [error(table, SQUARED, [0]) / error(table, SQUARED, [0], peer) for peer in peers]
@@ -124,6 +127,15 @@ def strong() -> Iterator[Table]:
     _draw(["skgen's ensemble", *peers], [mine, *theirs], [1, *(1 / np.array(lines[-1][1:]))])
     lines.append(["**CPU time**", *(mine / np.array(theirs))])
     yield "Ours over each peer's", ["Table", *peers], lines
+    lines = [
+        [
+            table,
+            error(table, SQUARED, [0]) / error(table, SQUARED, [0], "TabM"),
+            ours(table, 0, SQUARED).seconds / peer_run("TabM", table, 0, SQUARED)[1],
+        ]
+        for table in TABM_TABLES
+    ]
+    yield "Ours over TabM's", ["Table", "RMSE", "CPU time"], lines
 
 
 def _draw(names: list[str], seconds: list[float], errors: list[float]) -> None:
@@ -155,8 +167,8 @@ def correction() -> Iterator[Table]:
     """Compare with ``k_neighbors=0``, with and without the neighbours' part in the correction."""
     rows = {
         table: [
-            error(table, setting, [0], **variant) / error(table, setting, [0], k_neighbors=0)
-            for setting in (SQUARED, "swap")
+            error(table, setting, seeds, **variant) / error(table, setting, seeds, k_neighbors=0)
+            for setting, seeds in ((SQUARED, MIXED_SEEDS), ("swap", [0]))
             for variant in ({}, {"without": "no neighbours"})
         ]
         for table in (*MIXED, *TABLES)

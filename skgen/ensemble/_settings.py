@@ -74,6 +74,7 @@ class TrustSettings:
     max_shares: tuple[float, float, float] = 0.35, 0.25, 0.02  # misplaced, displaced and wild
     wild_discount: float = 0.7  # rows taken off the count of wild labels
     evenness: tuple[float, float] = 0.78, 0.9  # see `Judge._evenness`
+    uneven_errors: float = 3.5  # standard errors; chance must not give wrong labels their weight
     contrast: tuple[float, float] = 1.6, 2.2  # see `supported_mixture` for these three
     clarity: tuple[float, float] = 0.35, 0.47
     gain: tuple[float, float] = 2.0, 6.0  # in log-likelihood

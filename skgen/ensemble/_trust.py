@@ -37,7 +37,7 @@ class Judge:
     ) -> None:
         self._y, self._weight, self._neighbors, self._settings = y, weight, neighbors, settings
         self._mode, self._placeholder = screening.common, screening.placeholder
-        self._even = np.ones(WILD)
+        self._even = 1.0
         self._rest = ~(self._mode | self._placeholder)
         sample = np.flatnonzero(self._rest)
         rng = np.random.default_rng(0)
@@ -83,15 +83,15 @@ class Judge:
         return Verdict(1 - doubt, usual * around)
 
     def _mixture(self, evidence: Evidence, contrast: float) -> Mixture:
-        """Fit the mixture, and again with less room for a kind whose suspects lie together."""
+        """Fit the mixture, and again with fewer misplaced labels if those lie together."""
         settings, sample = self._settings, evidence.take(self._sample)
         mixture = supported_mixture(sample, contrast, settings)
-        now = np.array([self._evenness(doubt) for doubt in mixture.posterior(evidence)[:WILD]])
+        now = self._evenness(mixture.posterior(evidence)[MISPLACED])
         # It takes two verdicts in a row to believe that they do not.
-        evenness, self._even = np.minimum(self._even, now), now
-        if evenness.min() == 1:
+        evenness, self._even = min(self._even, now), now
+        if evenness == 1:
             return mixture
-        most = evenness * mixture.shares[:WILD]  # nor may the other kind take their place
+        most = mixture.shares[:WILD] * (evenness, 1)  # nor may displaced ones take their place
         fewer = replace(settings, max_shares=(most[0], most[1], settings.max_shares[WILD]))
         return supported_mixture(sample, contrast, fewer)
 
@@ -106,8 +106,11 @@ class Judge:
             return 1.0
         theirs = doubt[self._neighbors[self._sample]].mean(axis=1)
         calm = own[theirs <= np.quantile(theirs, 0.25)]
-        at_most = calm.mean() + 1.5 * own.std() / np.sqrt(len(calm))
-        return float(np.interp(at_most / own.mean(), self._settings.evenness, (0, 1)))
+        error = own.std() / np.sqrt(len(calm))
+        if own.mean() - calm.mean() < self._settings.uneven_errors * error:
+            return 1.0
+        at_most = (calm.mean() + 1.5 * error) / own.mean()
+        return float(np.interp(at_most, self._settings.evenness, (0, 1)))
 
     def _around(self, size: np.ndarray) -> np.ndarray:
         """Return a factor on each row's scale, from the sizes of its neighbours' residuals."""
