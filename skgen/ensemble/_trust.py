@@ -21,7 +21,7 @@ class Verdict(NamedTuple):
     """What the residuals say about each row."""
 
     trust: np.ndarray
-    scale: np.ndarray  # the median size of the residuals around it
+    scale: np.ndarray  # the median size of the residuals at its level of the prediction
 
 
 class Judge:
@@ -80,7 +80,7 @@ class Judge:
             doubt[self._mode] = misplaced / np.maximum(frequency[self._mode], misplaced)
         usual = spread_at(by_level(predicted, abs(y - predicted), median), predicted)
         doubt = self._unless_shared(doubt * ~self._placeholder, expected) + self._placeholder
-        return Verdict(1 - doubt, usual * around)
+        return Verdict(1 - doubt, usual)
 
     def _mixture(self, evidence: Evidence, contrast: float) -> Mixture:
         """Fit the mixture, and again with fewer misplaced labels if those lie together."""
