@@ -9,7 +9,8 @@ from skgen import corrupt_labels, label_report, make_standardized_pipeline
 from ..estimators import make_table
 from .tables import ensemble
 
-NUMBERS, CLEAN = make_table(400)
+NUMBERS, _ = make_table(400)
+CLEAN = NUMBERS[:, 0] + np.random.default_rng(1).normal(0, 0.1, 400)
 TABLE = pd.DataFrame(NUMBERS, [f"row {i}" for i in range(400)], ["a", "b", "c"])
 TABLE["shop"] = list("wxyz") * 100
 LABELS = pd.Series(CLEAN + 50, TABLE.index)
