@@ -71,7 +71,8 @@ def handled():
 
 
 @pytest.mark.parametrize(
-    ("module", "expected"), [("numba.core.serialize", ["returned"]), ("numbers", [])]
+    ("module", "expected"),
+    [("numba.core.serialize", ["returned"]), ("contextlib", ["returned"]), ("numbers", [])],
 )
 def test_interrupt_waits_only_in_fragile_code(handled, module, expected):
     @interruptible

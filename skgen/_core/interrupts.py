@@ -17,9 +17,11 @@ from typing import ParamSpec, TypeVar
 P = ParamSpec("P")
 T = TypeVar("T")
 
+# In contextlib, the error would leave a block's clean-up, locks included, to the garbage collector.
 # numba builds a named tuple through its generated ``__new__``, whose module is "namedtuple_...".
 FRAGILE_MODULES = re.compile(
-    r"(numba|llvmlite|tensorflow|keras|importlib|threading|concurrent|signal)\b|namedtuple_"
+    r"(numba|llvmlite|tensorflow|keras|importlib|threading|concurrent|signal|contextlib|weakref"
+    r"|_weakrefset|skgen\._core\.threads)\b|namedtuple_"
 )
 _pending = threading.local()  # signal handlers run in the main thread alone
 

@@ -16,9 +16,6 @@ from numba.extending import register_jitable
 
 from . import loss
 from .interrupts import raise_pending
-from .threads import thread_map
-
-__all__ = ["inlined", "kernel", "lean_kernel", "summing_kernel", "thread_map"]
 
 for _formula in loss.base_loss, loss.ratio, loss.row_loss:
     register_jitable(error_model="numpy", forceinline=True)(_formula)

@@ -7,6 +7,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import ExitStack
 from functools import partial
 from itertools import islice
+from typing import Any
 
 from joblib import effective_n_jobs
 from joblib.externals.loky import ProcessPoolExecutor
@@ -22,6 +23,7 @@ ONE_THREAD = dict.fromkeys(
 IDLE_SECONDS = 20  # after which a worker leaves, as it must if its parent was killed
 CONNECT_SECONDS = 15
 WORKER_WAIT_SECONDS = 60
+POLL_SECONDS = 5
 
 Finished = Generator[tuple[str, Outcome]]
 
@@ -96,22 +98,32 @@ def _in_processes(runs: list[Run], n_workers: int) -> Finished:
 def _on_cluster(runs: list[Run], address: str) -> Finished:
     distributed = require("distributed", "dask")
     with distributed.Client(address, timeout=CONNECT_SECONDS) as client:
-        client.wait_for_workers(1, timeout=WORKER_WAIT_SECONDS)
-        waiting, under_way = iter(runs), distributed.as_completed()
-
-        def top_up() -> None:
+        waiting, under_way, n_left = iter(runs), set(), len(runs)
+        while n_left:
             # Each run carries its table, so the scheduler gets only a few at a time.
-            room = 2 * max(1, sum(client.nthreads().values())) - under_way.count()
-            for run in islice(waiting, max(0, room)):
-                under_way.add(client.submit(partial(_perform_remotely, run), pure=False))
+            room = max(0, 2 * _count_threads(client) - len(under_way))
+            tasks = (partial(_perform_remotely, run) for run in islice(waiting, room))
+            under_way |= {client.submit(task, pure=False) for task in tasks}
+            try:
+                future = distributed.wait(under_way, POLL_SECONDS, "FIRST_COMPLETED").done.pop()
+                finished = future.result(POLL_SECONDS)  # redone if its worker has just died
+            except TimeoutError:
+                continue
+            except Exception as error:  # a run reports its own errors, so this one is Dask's
+                raise ChildProcessError(f"The cluster lost a run: {error}") from error
+            under_way.remove(future)
+            yield finished
+            n_left -= 1
 
-        top_up()
-        for future in under_way:
-            if future.status != "finished":
-                cause = future.exception() if future.status == "error" else future.status
-                raise ChildProcessError(f"The cluster lost a run: {cause}")
-            yield future.result()
-            top_up()
+
+def _count_threads(client: Any) -> int:
+    """Wait for a worker, as Dask keeps runs queued for ever on a cluster that has none left."""
+    try:
+        client.wait_for_workers(1, timeout=WORKER_WAIT_SECONDS)
+    except TimeoutError:
+        message = f"The cluster has had no worker for {WORKER_WAIT_SECONDS} seconds."
+        raise ChildProcessError(message) from None
+    return max(1, sum(client.nthreads().values()))
 
 
 def _perform_remotely(run: Run) -> tuple[str, Outcome]:

@@ -1,16 +1,17 @@
+import asyncio
 import os
 from collections import Counter
 from concurrent.futures import BrokenExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from multiprocessing import get_context
 
 import dask
 import pandas as pd
 import pytest
-from distributed import LocalCluster
+from distributed import LocalCluster, Worker
 
-from skgen.study import load_study, run_study
+from skgen.study import _workers, load_study, run_study
 from skgen.study._runs import Run
-from skgen.study._workers import _Queues
 
 from .models import ARMS, Probe, fits, make_table
 
@@ -45,7 +46,7 @@ def test_each_worker_begins_with_a_model_of_its_own_and_a_dead_one_is_an_error(t
 
 
 def test_a_worker_joins_a_model_only_where_that_pays():
-    queues = _Queues([Run(str(i), "slow to load", *[None] * 4) for i in range(9)])
+    queues = _workers._Queues([Run(str(i), "slow to load", *[None] * 4) for i in range(9)])
     queues.seconds["slow to load"] = [8.0, 1.0]
     one_other = Counter(["slow to load"])
     assert queues.take(None, one_other).key == "0"  # 9 s of runs, against 8 s to start
@@ -54,14 +55,28 @@ def test_a_worker_joins_a_model_only_where_that_pays():
     assert queues.take(None, Counter()).key == "2"
 
 
+def work(address):
+    async def until_closed():
+        async with Worker(address, nthreads=1, host="127.0.0.1", dashboard=False) as worker:
+            await worker.finished()
+
+    asyncio.run(until_closed())
+
+
 @contextmanager
 def cluster(n_workers, deaths_allowed):
+    """A scheduler and its workers. A dead one stays dead, as a restart would race with the end."""
     with (
         dask.config.set({"distributed.scheduler.allowed-failures": deaths_allowed}),
-        LocalCluster(
-            n_workers=n_workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
-        ) as local,
+        LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as local,
+        ExitStack() as stack,
     ):
+        for _ in range(n_workers):
+            worker = get_context("spawn").Process(target=work, args=[local.scheduler_address])
+            worker.start()
+            stack.callback(worker.join)
+            stack.callback(worker.kill)
+        local.wait_for_workers(n_workers, timeout=120)
         yield local.scheduler_address
 
 
@@ -81,3 +96,14 @@ def test_a_lone_worker_does_the_runs_and_a_lost_run_is_an_error(tmp_path):
         pytest.raises(ChildProcessError, match="The cluster lost a run"),
     ):
         run_study(TABLES, model, {"only": {}}, seeds=[2], scheduler=address)
+
+
+def test_a_cluster_that_has_lost_its_last_worker_is_an_error(tmp_path, monkeypatch):
+    monkeypatch.setattr(_workers, "WORKER_WAIT_SECONDS", 1)
+    monkeypatch.setattr(_workers, "POLL_SECONDS", 1)
+    with (
+        cluster(n_workers=1, deaths_allowed=3) as address,
+        pytest.raises(ChildProcessError, match="no worker for 1 seconds"),
+    ):
+        results(tmp_path, "die", scheduler=address, out=tmp_path / "out")
+    assert "pending" in set(load_study(tmp_path / "out").runs.status)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._core.jit import thread_map
+from ..._core.threads import thread_map
 from ..._core.validation import Rows
 from .._program import Program
 from ._detours import Detours

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..._core.loss import Objective
+from ..._core.threads import thread_map
 from ..._core.validation import MAX_RATIO, N_JOBS, Interval, StrOptions, integer
 from ..._estimator import Problem
 from ..._neighbors.neighborhoods import make_objective
@@ -288,7 +289,6 @@ class CorrectedSymbolicRegressor(ProgramRegressor):
 
             yield GplearnEngine(breeding, X, objective, names, self._custom, self.n_jobs)
         else:
-            from ..._core.jit import thread_map
             from ._compiled_engine import CompiledEngine
 
             with thread_map(self.n_jobs) as threads:
