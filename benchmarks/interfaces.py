@@ -1,8 +1,8 @@
-"""Every public interface beside its nearest peer, on tables of several shapes.
+"""Every public interface beside its fastest peer, on mixed tables that were not tuned on.
 
-Run ``python -m benchmarks.interfaces [ROWSxFEATURES ...]``, or ``cold`` for new processes. A ratio
-is our time over the peer's. Both sides get the same budget of epochs, generations or rounds, and
-that budget shrinks on large tables so that the whole run takes minutes.
+Run ``python -m benchmarks.interfaces [TABLE ...]``, or ``cold`` for new processes. A ratio is our
+time over the peer's, on one thread. We get the raw table. A peer gets its dates parsed and its text
+as categories beforehand, and scikit-learn's encoders if it needs numbers.
 """
 
 import pickle
@@ -19,176 +19,200 @@ import numpy as np
 import pandas as pd
 import sympy
 from gplearn.genetic import SymbolicRegressor
+from lightgbm import LGBMRegressor
 from mlxtend.evaluate import bias_variance_decomp
-from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import Ridge
 from sklearn.metrics import get_scorer
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, cross_val_predict
 from sklearn.neighbors import NearestNeighbors
 from sklearn.neural_network import MLPRegressor
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+from threadpoolctl import threadpool_limits
 
 import skgen
+from skgen.study import read_table
 from skgen.theory import bias_variance_decomposition
 
-from .peers import operon
-from .tables import synthetic
+from .mixed_tables import MixedSplit, load_mixed, make_trips
+from .peers import catboost, operon
 from .timing import print_table, seconds
 
-SHAPES = [
-    "200x5",
-    "200x50",
-    "200x1000",
-    "20000x5",
-    "20000x50",
-    "20000x1000",
-    "200000x5",
-    "200000x50",
-]
-REPEAT_SECONDS = 0.2
+TABLES = {
+    "wage": partial(load_mixed, "wage", 0, 100),
+    "fuel": partial(load_mixed, "fuel", 0, None),
+    "deliveries": partial(load_mixed, "deliveries", 0, None),
+    "trips": partial(make_trips, 100_000),
+}
+REPEAT_SECONDS = 0.3
 Case = tuple[str, Callable[[], Any], Callable[[], Any]]
+lightgbm = partial(LGBMRegressor, n_jobs=1, verbose=-1)
+
+COLD = """
+import warnings; warnings.simplefilter("ignore")
+from benchmarks.mixed_tables import load_mixed
+split = load_mixed("fuel", 0)
+"""
+COLD_PEER = "import lightgbm; lightgbm.LGBMRegressor(n_jobs=1).fit(*split.for_peers()[:2])"
 
 
-def estimator_pairs(n: int) -> dict[str, tuple[Any, Any]]:
-    """Pair each estimator with its peer, at like budgets."""
-    network = skgen.CorrectedMLPRegressor(epochs=max(2, 40_000 // n), random_state=0)
+def encoded(*steps: Any) -> Pipeline:
+    """Put a plain encoding before a peer that takes only numbers."""
+    numbers = make_pipeline(SimpleImputer(), StandardScaler())
+    one_hot = OneHotEncoder(handle_unknown="ignore", max_categories=64, sparse_output=False)
+    columns = make_column_transformer(
+        (numbers, make_column_selector(dtype_include="number")), remainder=one_hot
+    )
+    return make_pipeline(columns, *steps)
+
+
+def estimator_pairs(X: pd.DataFrame) -> dict[str, tuple[Any, Any]]:
+    """Pair each estimator with its peers, at the defaults or at like budgets that keep it short."""
+    n = len(X)
+    ensemble = skgen.CorrectedEnsembleRegressor(random_state=0)
+    network = skgen.CorrectedMLPRegressor(epochs=max(10, 40_000 // n), random_state=0)
     mlp = MLPRegressor(
         hidden_layer_sizes=network.hidden_layer_sizes,
         batch_size=min(n, network.batch_size),
         max_iter=network.epochs,
         n_iter_no_change=network.epochs,
     )
-    budget = {"generations": 5 if n <= 20_000 else 2, "random_state": 0}
-    # A twentieth of each search's default budget, and less for Operon on the largest tables.
+    # A twentieth of each formula search's budget.
     formula = skgen.CorrectedFormulaRegressor(generations=5, random_state=0)
-    evaluations = 25_000 if n < 20_000 else 1000
+    short_operon = operon(0).set_params(max_evaluations=25_000)
     return {
-        "network (MLPRegressor)": (network, mlp),
-        "ensemble (boosting, 300 trees)": (
-            skgen.CorrectedEnsembleRegressor(random_state=0),
-            HistGradientBoostingRegressor(max_iter=300, early_stopping=False),
-        ),
+        "ensemble (LightGBM)": (ensemble, lightgbm()),
+        "ensemble (CatBoost)": (ensemble, catboost(0, X)),
+        "network (MLPRegressor)": (network, encoded(mlp)),
         "symbolic (gplearn)": (
-            skgen.CorrectedSymbolicRegressor(**budget),
-            SymbolicRegressor(**budget),
+            skgen.CorrectedSymbolicRegressor(random_state=0),
+            encoded(SymbolicRegressor(random_state=0)),
         ),
         "formula (Operon)": (
             formula,
-            operon(0).set_params(max_evaluations=evaluations, population_size=evaluations // 25),
+            encoded(FunctionTransformer(np.asfortranarray), short_operon),
+        ),
+        "Ridge in the pipeline (Ridge)": (
+            skgen.make_standardized_pipeline(Ridge()),
+            encoded(Ridge()),
         ),
     }
 
 
-def cases(n: int, d: int) -> Iterator[Case]:
+def cases(split: MixedSplit) -> Iterator[Case]:
     """Yield each interface's name, our call and the peer's; later cases use earlier fits."""
-    X, y = synthetic(n, d)
-    X_test, y_test = synthetic(n // 4, d, seed=1)
-    pairs = estimator_pairs(n)
-    columns = np.asfortranarray(X)  # Operon's layout
+    X, y, X_test, y_test = split
+    theirs = split.for_peers()
+    pairs = estimator_pairs(theirs.X_train)
 
-    def both(name: str, ours: Any, peer: Any, call: Callable[[Any, np.ndarray], Any]) -> Case:
-        peers_X = columns if "Operon" in name else X
-        return name, lambda: call(ours, X), lambda: call(peer, peers_X)
+    def both(name: str, ours: Any, peer: Any, call: Callable[[Any, MixedSplit], Any]) -> Case:
+        return name, partial(call, ours, split), partial(call, peer, theirs)
 
     for name, pair in pairs.items():
-        pair[0].fit(X[:200], y[:200])  # compiles
-        yield both(f"`fit`: {name}", *pair, lambda model, X: model.fit(X, y))
-        yield both(f"`predict`: {name}", *pair, lambda model, X: model.predict(X))
-        yield both(f"`predict`, 1 row: {name}", *pair, lambda model, X: model.predict(X[:1]))
-    network, mlp = pairs["network (MLPRegressor)"]
-    ensemble, boosting = pairs["ensemble (boosting, 300 trees)"]
+        pair[0].fit(X[:100], y[:100])  # loads the engine
+        yield both(f"`fit`: {name}", *pair, lambda m, s: m.fit(s.X_train, s.y_train))
+        yield both(f"`predict`: {name}", *pair, lambda m, s: m.predict(s.X_test))
+        yield both(f"One row: {name}", *pair, lambda m, s: m.predict(s.X_test[:1]))
+
+    ensemble, boosting = pairs["ensemble (CatBoost)"]
+    yield both("pickle (CatBoost)", ensemble, boosting, lambda m, s: pickle.loads(pickle.dumps(m)))
+    bounds = [lightgbm(objective="quantile", alpha=a).fit(*theirs[:2]) for a in (0.05, 0.95)]
     yield (
-        "`predict_interval` (boosting, two bounds)",
+        "`predict_interval` (two LightGBM)",
         lambda: ensemble.predict_interval(X_test),
-        lambda: [boosting.predict(X_test) for _ in range(2)],
+        lambda: [bound.predict(theirs.X_test) for bound in bounds],
     )
-    yield both(
-        "pickle: ensemble (boosting)",
-        ensemble,
-        boosting,
-        lambda m, X: pickle.loads(pickle.dumps(m)),
+    yield (
+        "`fit` and `label_report` (five folds of LightGBM)",
+        lambda: skgen.label_report(ensemble.fit(X, y), X, y),
+        lambda: cross_val_predict(lightgbm(), *theirs[:2]),
     )
     formula, peer = pairs["formula (Operon)"]
     yield (
         "`export_sympy` (parsing Operon's text)",
         lambda: skgen.export_sympy(formula),
-        lambda: sympy.sympify(peer.get_model_string(peer.model_, 17)),
+        lambda: sympy.sympify(peer[-1].get_model_string(peer[-1].model_, 17)),
     )
-    pipelines = skgen.make_standardized_pipeline(Ridge()), make_pipeline(StandardScaler(), Ridge())
-    yield both("pipeline `fit` (StandardScaler)", *pipelines, lambda m, X: m.fit(X, y))
-    yield both("pipeline `predict` (StandardScaler)", *pipelines, lambda m, X: m.predict(X))
-    sample = NearestNeighbors(n_neighbors=20, algorithm="brute").fit(X[:10_000])
+
+    ridge, plain_ridge = pairs["Ridge in the pipeline (Ridge)"]
+    encode = plain_ridge[0].transform
+    sample = NearestNeighbors(n_neighbors=20).fit(encode(theirs.X_train[:10_000]))
     yield (
-        "all five scores (MAE and a neighbour query)",
-        lambda: skgen.GeneralizationScorer("all")(pipelines[0], X_test, y_test),
+        "All five scores (MAE and a neighbour query)",
+        lambda: skgen.GeneralizationScorer("all")(ridge, X_test, y_test),
         lambda: (
-            get_scorer("neg_mean_absolute_error")(pipelines[1], X_test, y_test),
-            sample.kneighbors(X_test),
+            get_scorer("neg_mean_absolute_error")(plain_ridge, *theirs[2:]),
+            sample.kneighbors(encode(theirs.X_test)),
         ),
     )
-    if n <= 20_000:
+    if len(y) <= 10_000:
+        points = encode(theirs.X_train)
         yield (
             "`corrected_loss` (NearestNeighbors)",
-            lambda: skgen.corrected_loss(X, y, y + 1),
-            lambda: NearestNeighbors(n_neighbors=20).fit(np.c_[X, y]).kneighbors(),
+            lambda: skgen.corrected_loss(points, y, y + 1),
+            lambda: NearestNeighbors(n_neighbors=20).fit(np.c_[points, y]).kneighbors(),
         )
-    if n * d <= 1_000_000:
-        grid = {"k_neighbors": [0, 10, 20, 40]}
-        searches = (
-            GridSearchCV(network, grid, scoring=skgen.GeneralizationScorer(), cv=3),
-            GridSearchCV(mlp, {"alpha": [0, 1e-4, 1e-3, 1e-2]}, cv=3),
-        )
+        network, mlp = pairs["network (MLPRegressor)"]
+        scorer = skgen.GeneralizationScorer()
         yield both(
-            "search over `k` (MLPRegressor over `alpha`)", *searches, lambda m, X: m.fit(X, y)
+            "Search over `k` (MLPRegressor over `alpha`)",
+            GridSearchCV(network, {"k_neighbors": [0, 10, 20, 40]}, scoring=scorer, cv=3),
+            GridSearchCV(mlp, {"mlpregressor__alpha": [0, 1e-4, 1e-3, 1e-2]}, cv=3),
+            lambda m, s: m.fit(s.X_train, s.y_train),
         )
-    for name, noise in ("noise given", 0.09), ("noise estimated", None):
-        options = {"X_test": X_test, "y_test": y_test, "n_rounds": 20, "noise": noise}
-        yield (
-            f"decomposition of Ridge, {name} (mlxtend)",
-            partial(bias_variance_decomposition, Ridge(), X, y, **options),
-            partial(bias_variance_decomp, Ridge(), X, y, X_test, y_test, "mse", num_rounds=20),
-        )
+
+    def mlxtend() -> None:
+        training, test = encoded().fit(theirs.X_train).transform(theirs.X_train), theirs.X_test
+        bias_variance_decomp(Ridge(), training, y, encode(test), y_test, "mse", num_rounds=20)
+
+    def decompose(noise: float | None) -> None:
+        encoder = skgen.Standardizer()
+        training = encoder.fit_transform(X, y)
+        test = {"X_test": encoder.transform(X_test), "y_test": y_test}
+        bias_variance_decomposition(Ridge(), training, y, n_rounds=20, noise=noise, **test)
+
+    yield "Decomposition of Ridge, noise given (mlxtend)", partial(decompose, 0), mlxtend
+    yield "The same, noise estimated (mlxtend)", partial(decompose, None), mlxtend
+
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "table.csv")
+        X.assign(label=y).to_csv(path, index=False)
+        yield "`read_table` (`read_csv`)", partial(read_table, path), partial(pd.read_csv, path)
 
 
 def cold_starts() -> Iterator[tuple[str, float, float]]:
-    """Time new processes, with numba's disk cache filled."""
+    """Time new processes that read a table, with numba's disk cache filled."""
 
-    def run(*arguments: str) -> float:
-        command = [sys.executable, *arguments]
-        return seconds(lambda: subprocess.run(command, check=True, capture_output=True))
+    def run(code: str) -> float:
+        command = [sys.executable, "-c", COLD + code]
+        return seconds(lambda: subprocess.run(command, check=True, capture_output=True), 8)
 
-    table = "from benchmarks.tables import synthetic; X, y = synthetic(200, 5); "
-    peer = run("-c", table + "from sklearn.neural_network import MLPRegressor as M; M().fit(X, y)")
-    yield "`import skgen`", (time := run("-c", "import skgen")), time / peer
-    for name in "MLP", "Ensemble", "Symbolic", "Formula":
-        time = run("-c", table + f"import skgen; skgen.Corrected{name}Regressor().fit(X, y)")
-        yield f"import and first `fit`: {name}", time, time / peer
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "table.csv")
-        pd.DataFrame(np.column_stack(synthetic(200, 5))).add_prefix("c").to_csv(path, index=False)
-        main = "import sys; from skgen.study._cli import main; sys.exit(main())"
-        yield "`skgen --help`", (time := run("-c", main, "--help")), time / peer
-        time = run("-c", main, "study", str(path), "--out", str(Path(folder, "out")))
-        yield "`skgen study` at its defaults", time, time / peer
+    peer = run(COLD_PEER)
+    yield "`import skgen`", (time := run("import skgen")), time / peer
+    for name in "Ensemble", "MLP", "Symbolic", "Formula":
+        time = run(f"import skgen; skgen.Corrected{name}Regressor(random_state=0).fit(*split[:2])")
+        yield f"The same and a `fit` at the defaults: {name}", time, time / peer
 
 
 def main() -> None:
-    """Print one row an interface, and one column a shape."""
+    """Print one row an interface, and one column a table."""
     warnings.simplefilter("ignore")
     if sys.argv[1:] == ["cold"]:
-        print_table(
-            ["New process, 200 x 5", "s", "Over importing and fitting MLPRegressor"], cold_starts()
-        )
+        print_table(["New process", "s", "Over importing and fitting LightGBM"], cold_starts())
         return
     cells: dict[str, dict[str, str]] = {}
-    for shape in sys.argv[1:] or SHAPES:
-        for name, *calls in cases(*map(int, shape.split("x"))):
+    for table in sys.argv[1:] or TABLES:
+        split = TABLES[table]()
+        column = cells.setdefault("{}, {:,} x {}".format(table, *split.X_train.shape), {})
+        for name, *calls in cases(split):
             ours, peer = (seconds(call, REPEAT_SECONDS) for call in calls)
-            print(f"{shape} {name}: {ours:.4f} s, peer {peer:.4f} s", file=sys.stderr, flush=True)
-            cells.setdefault(shape, {})[name] = f"{float(f'{ours / peer:.2g}'):g}"
+            print(f"{table} {name}: {ours:.4f} s, peer {peer:.4f} s", file=sys.stderr, flush=True)
+            column[name] = f"{float(f'{ours / peer:.2g}'):g}"
     print_table(["Interface (peer)", *cells], pd.DataFrame(cells).fillna("").itertuples())
 
 
 if __name__ == "__main__":
-    main()
+    with threadpool_limits(1):
+        main()

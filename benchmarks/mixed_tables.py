@@ -15,7 +15,7 @@ MIXED = MIXED_TUNING + MIXED_HELD_OUT
 MIXED_HALVES = {"tuning": MIXED_TUNING, "held out": MIXED_HELD_OUT, "all": MIXED}
 MIXED_SEEDS = (0, 1, 2)
 TRAINING_ROWS = 3_000
-DATE_COLUMNS = ("arrival_date", "release_date")
+DATE_COLUMNS = ("arrival_date", "release_date", "trip_date")
 
 
 class MixedSplit(NamedTuple):
@@ -53,3 +53,26 @@ def load_mixed(name: str, seed: int, max_rows: int | None = TRAINING_ROWS) -> Mi
         train, test = train[:max_rows], test[:MAX_TEST_ROWS]
     y_train, y_test = (part.iloc[:, -1].to_numpy(float) for part in (train, test))
     return MixedSplit(train.iloc[:, :-1], y_train, test.iloc[:, :-1], y_test)
+
+
+def make_trips(n_rows: int) -> MixedSplit:
+    """Draw taxi fares, with dates as text, 3,000 drivers, 150 zones, gaps and a long tail."""
+    rng, n = np.random.default_rng(0), n_rows + n_rows // 4
+    day, driver, zone = rng.integers(0, 900, n), rng.integers(0, 3000, n), rng.zipf(1.3, n) % 150
+    km, hour, rain = rng.lognormal(1, 0.9, n), rng.integers(0, 24, n), rng.exponential(size=n)
+    table = pd.DataFrame(
+        {
+            "trip_date": (np.datetime64("2022-01-03") + day).astype(str),
+            "hour": hour,
+            "driver": np.char.add("D", driver.astype(str)),
+            "zone": np.char.add("Z", zone.astype(str)),
+            "payment": rng.choice(["card", "cash", "app", None], n),
+            "km": km,
+            "rain": np.where(rng.random(n) < 0.2, np.nan, rain),
+            "passengers": rng.integers(1, 6, n),
+        }
+    )
+    rate = 0.2 * (day % 7 > 4) + 0.15 * np.cos(hour / 4) + 0.05 * rain + rng.normal(0, 0.1, n)
+    rate += rng.normal(0, 0.1, 3000)[driver] + rng.normal(0, 0.2, 150)[zone]
+    fare = 3 + 1.5 * km * np.exp(rate)
+    return MixedSplit(table[:n_rows], fare[:n_rows], table[n_rows:], fare[n_rows:])
