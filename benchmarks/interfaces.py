@@ -79,6 +79,7 @@ def estimator_pairs(X: pd.DataFrame) -> dict[str, tuple[Any, Any]]:
         max_iter=network.epochs,
         n_iter_no_change=network.epochs,
     )
+    budget = {"generations": 20 if n < 10_000 else 5, "random_state": 0}
     # A twentieth of each formula search's budget.
     formula = skgen.CorrectedFormulaRegressor(generations=5, random_state=0)
     short_operon = operon(0).set_params(max_evaluations=25_000)
@@ -87,8 +88,8 @@ def estimator_pairs(X: pd.DataFrame) -> dict[str, tuple[Any, Any]]:
         "ensemble (CatBoost)": (ensemble, catboost(0, X)),
         "network (MLPRegressor)": (network, encoded(mlp)),
         "symbolic (gplearn)": (
-            skgen.CorrectedSymbolicRegressor(random_state=0),
-            encoded(SymbolicRegressor(random_state=0)),
+            skgen.CorrectedSymbolicRegressor(**budget),
+            encoded(SymbolicRegressor(**budget)),
         ),
         "formula (Operon)": (
             formula,
@@ -164,8 +165,9 @@ def cases(split: MixedSplit) -> Iterator[Case]:
         )
 
     def mlxtend() -> None:
-        training, test = encoded().fit(theirs.X_train).transform(theirs.X_train), theirs.X_test
-        bias_variance_decomp(Ridge(), training, y, encode(test), y_test, "mse", num_rounds=20)
+        encoder = encoded()
+        training, test = encoder.fit_transform(theirs.X_train), encoder.transform(theirs.X_test)
+        bias_variance_decomp(Ridge(), training, y, test, y_test, "mse", num_rounds=20)
 
     def decompose(noise: float | None) -> None:
         encoder = skgen.Standardizer()

@@ -51,7 +51,7 @@ def load_mixed(name: str, seed: int, max_rows: int | None = TRAINING_ROWS) -> Mi
     train, test = train_test_split(read_table(name), test_size=0.3, random_state=seed)
     if max_rows is not None:
         train, test = train[:max_rows], test[:MAX_TEST_ROWS]
-    y_train, y_test = (part.iloc[:, -1].to_numpy(float) for part in (train, test))
+    y_train, y_test = (part.iloc[:, -1].to_numpy(float, copy=True) for part in (train, test))
     return MixedSplit(train.iloc[:, :-1], y_train, test.iloc[:, :-1], y_test)
 
 

@@ -85,7 +85,7 @@ def are_codes(texts: list[str], *, repeated: bool) -> bool:
 def read_numbers(column: pd.Series, style: dict[str, Any], name: Any) -> np.ndarray:
     """Return float64 values, with NaN for gaps and gap words; other text is an error."""
     if column.dtype.kind in "biuf":
-        return column.to_numpy(dtype=np.float64, na_value=np.nan)
+        return column.array.to_numpy(dtype=np.float64, na_value=np.nan)
 
     def read(value: Any) -> float:
         if not isinstance(value, str):

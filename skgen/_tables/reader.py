@@ -118,7 +118,7 @@ class Reader(NamedTuple):
         if isinstance(table, np.ndarray) and not self.details:
             numbers, codes = table, np.empty((len(table), 0), dtype=np.int32)
         else:
-            numbers, codes = self._read_columns(pd.DataFrame(table, copy=False))
+            numbers, codes = self._read_columns(table)
         if np.isinf(numbers).any():
             column = self.numeric_columns[np.isinf(numbers).any(axis=0).argmax()]
             raise ValueError(f"Column {self.names[column]!r} of X contains infinity.")
@@ -139,7 +139,8 @@ class Reader(NamedTuple):
     def _each(self, key: str) -> Iterator[tuple[int, str]]:
         return ((j, item) for j, detail in self.details.items() for item in detail.get(key, ()))
 
-    def _read_columns(self, frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    def _read_columns(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
+        frame = pd.DataFrame(table, copy=False) if isinstance(table, np.ndarray) else table
         numbers, parts, codes, news = [], [], [], []
         for j, column in _columns(frame):
             kind, detail, name = self.kinds[j], self.details.get(j, {}), self.names[j]
