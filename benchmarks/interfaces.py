@@ -5,6 +5,7 @@ time over the peer's, on one thread. We get the raw table. A peer gets its dates
 as categories beforehand, and scikit-learn's encoders if it needs numbers.
 """
 
+import os
 import pickle
 import subprocess
 import sys
@@ -184,25 +185,30 @@ def cases(split: MixedSplit) -> Iterator[Case]:
         yield "`read_table` (`read_csv`)", partial(read_table, path), partial(pd.read_csv, path)
 
 
-def cold_starts() -> Iterator[tuple[str, float, float]]:
-    """Time new processes that read a table, with numba's disk cache filled."""
+def cold_starts() -> Iterator[tuple[Any, ...]]:
+    """Time new processes that read a table, with numba's disk cache empty and then filled."""
 
-    def run(code: str) -> float:
-        command = [sys.executable, "-c", COLD + code]
-        return seconds(lambda: subprocess.run(command, check=True, capture_output=True), 8)
+    def run(code: str) -> tuple[float, float]:
+        with tempfile.TemporaryDirectory() as cache:
+            options = {"env": os.environ | {"NUMBA_CACHE_DIR": cache}, "capture_output": True}
+            call = partial(subprocess.run, [sys.executable, "-c", COLD + code], **options)
+            first = seconds(partial(call, check=True))
+            return first, seconds(partial(call, check=True), 8)
 
-    peer = run(COLD_PEER)
-    yield "`import skgen`", (time := run("import skgen")), time / peer
-    for name in "Ensemble", "MLP", "Symbolic", "Formula":
-        time = run(f"import skgen; skgen.Corrected{name}Regressor(random_state=0).fit(*split[:2])")
-        yield f"The same and a `fit` at the defaults: {name}", time, time / peer
+    fit = "import skgen; skgen.Corrected{}Regressor(random_state=0).fit(*split[:2])"
+    programs = {"LightGBM": COLD_PEER, "`import skgen`, no fit": "import skgen"}
+    programs |= {name: fit.format(name) for name in ("Ensemble", "MLP", "Symbolic", "Formula")}
+    times = {name: run(code) for name, code in programs.items()}
+    for name, (first, later) in times.items():
+        yield name, first, later, later / times["LightGBM"][1]
 
 
 def main() -> None:
     """Print one row an interface, and one column a table."""
     warnings.simplefilter("ignore")
     if sys.argv[1:] == ["cold"]:
-        print_table(["New process", "s", "Over importing and fitting LightGBM"], cold_starts())
+        header = ["Import and fit", "After an install, s", "Later, s", "Later, over LightGBM"]
+        print_table(header, cold_starts())
         return
     cells: dict[str, dict[str, str]] = {}
     for table in sys.argv[1:] or TABLES:
