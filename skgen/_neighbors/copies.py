@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from .._core.validation import Rows
 from .search import row_fingerprints
 
 MAX_COPY_SHARE = 0.08  # of the rows; a larger set of equal rows is a common case, not a copy
@@ -29,3 +30,16 @@ def number_copies(features: np.ndarray, y: np.ndarray) -> np.ndarray:
     unexplained = (n_equal == n_place) | (n_place * n_label / n < CHANCE * n_equal)
     copy = unexplained & (n_equal <= max(2, MAX_COPY_SHARE * n)) & (n_equal < n)
     return pd.factorize(np.where(copy, row, n + np.arange(n)))[0]
+
+
+def distinct_rows(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+    """Return the positions of the distinct rows, and weights in which they stand for their copies.
+
+    A copy is no new evidence, and would leak into the held-out rows. But where equal features come
+    with different labels, equal rows are repeated measurements, and all stay.
+    """
+    features = row_fingerprints(rows.X + 0.0)
+    _, first, group = np.unique(features, return_index=True, return_inverse=True)
+    if (rows.y != rows.y[first][group]).any():
+        return np.arange(len(group)), rows.weight
+    return np.sort(first), np.bincount(group, rows.weight)[group]

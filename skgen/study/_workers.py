@@ -98,7 +98,7 @@ def _in_processes(runs: list[Run], n_workers: int) -> Finished:
 def _on_cluster(runs: list[Run], address: str) -> Finished:
     distributed = require("distributed", "dask")
     with distributed.Client(address, timeout=CONNECT_SECONDS) as client:
-        waiting, under_way, n_left = iter(runs), set(), len(runs)
+        waiting, under_way, n_left = iter(runs), set[Any](), len(runs)
         while n_left:
             # Each run carries its table, so the scheduler gets only a few at a time.
             room = max(0, 2 * _count_threads(client) - len(under_way))

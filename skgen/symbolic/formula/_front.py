@@ -11,8 +11,8 @@ from ..._core.loss import BASE_LOSSES, Objective
 from ..._core.scaling import Scaling
 from ..._core.validation import Rows
 from ..._estimator import hold_out
+from ..._neighbors.copies import distinct_rows
 from ..._neighbors.neighborhoods import make_objective
-from ..._neighbors.search import row_fingerprints
 from .._program import Program, evaluate
 from ._expression import GROUP, Factor, Sum, Term, measure, scaled, used_columns
 from ._features import Columns, typical_size
@@ -67,7 +67,7 @@ class Workbench:
         self.loss_unit = BASE_LOSSES[loss].unit(scaling.y_scale)
         self._box, self._safe_box = data_box(self._X), data_box(self._X, tuning.plausible)
         self._objective = self._uncentred(make_objective(train, k, loss, max_ratio))
-        distinct, weight = _without_copies(train)
+        distinct, weight = distinct_rows(train)
         train = train._replace(weight=weight)
         seen, held_out, n = distinct, distinct[:0], len(distinct)
         if n >= tuning.min_rows_to_hold_out:
@@ -184,16 +184,3 @@ class Workbench:
 
 def _rounded(program: Program) -> Program:
     return [float(f"{t:.{ROUND_DIGITS}g}") if isinstance(t, float) else t for t in program]
-
-
-def _without_copies(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
-    """Return the positions of the distinct rows, and weights in which they stand for their copies.
-
-    A copy is no new evidence, and would leak into the held-out rows. But where equal features come
-    with different labels, equal rows are repeated measurements, and all stay.
-    """
-    features = row_fingerprints(rows.X)
-    _, first, group = np.unique(features, return_index=True, return_inverse=True)
-    if (rows.y != rows.y[first][group]).any():
-        return np.arange(len(group)), rows.weight
-    return np.sort(first), np.bincount(group, rows.weight)[group]

@@ -10,7 +10,6 @@ from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from scipy.special import ndtr, stdtrit
 
 from ..._core.loss import BaseLoss
@@ -72,15 +71,6 @@ class Gaps(NamedTuple):
             )
             deviation[rows] = np.hypot(deviation[rows], np.fmax(abs(below - at), abs(above - at)))
         return deviation
-
-
-def independent_rows(rows: Rows) -> Rows:
-    """Drop copies of rows, unless differing labels show that equal features are repeated trials."""
-    features = pd.DataFrame(rows.X, copy=False)
-    copied = features.assign(y=rows.y).duplicated().to_numpy()
-    if not copied.any() or (features.duplicated().to_numpy() & ~copied).any():
-        return rows
-    return rows.take(np.flatnonzero(~copied))
 
 
 def measure_errors(form: Form, rows: Rows, loss: BaseLoss, corrected: bool) -> dict[str, Any]:

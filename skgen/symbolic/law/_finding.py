@@ -7,9 +7,9 @@ import numpy as np
 
 from ..._core.loss import BASE_LOSSES
 from ..._core.validation import Rows
+from ..._neighbors.copies import distinct_rows
 from .._program import Program, evaluate
 from ._descent import Goal
-from ._errors import independent_rows
 from ._fitting import EFFORT, fit_form
 from ._form import Form, with_named_constants
 from ._front import Law, as_form, as_law
@@ -69,7 +69,8 @@ def find_laws(request: Request, watch: Watch) -> tuple[list[Result], int]:
         candidates, pick = (_from_template if template else _from_groups)(request, goal, watch)
     else:
         candidates, pick = _from_search(request, watch)
-    evidence, loss = independent_rows(rows), BASE_LOSSES[params["loss"]]
+    distinct, loss = distinct_rows(rows)[0], BASE_LOSSES[params["loss"]]
+    evidence = rows.take(distinct) if len(distinct) < len(rows.y) else rows
     results = []
     for form, mean_loss, val_mae in candidates:
         law = as_law(form, evidence, loss, params["k_neighbors"] > 0, _balance(form, request))
