@@ -45,6 +45,11 @@ def glorot_weights(sizes: Sequence[int], rng: np.random.Generator) -> list[np.nd
     return weights
 
 
+def for_columns(weights: Sequence[np.ndarray], n_features: int) -> list[np.ndarray]:
+    """Drop the first kernel's rows for inputs that only padded the table."""
+    return [weights[0][..., :n_features, :], *weights[1:]]
+
+
 def forward(weights: Sequence[np.ndarray], activation: str, columns: np.ndarray) -> np.ndarray:
     """Predict ``(..., n)`` from `columns` ``(..., d, n)``; weights may have leading axes too.
 

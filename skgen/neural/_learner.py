@@ -11,7 +11,7 @@ from .._core.validation import Rows
 from .._estimator import Problem
 from .._neighbors.neighborhoods import make_objective
 from ._averaging import RunningAverage
-from ._dense import block_rows, forward, glorot_weights, in_blocks
+from ._dense import block_rows, for_columns, forward, glorot_weights, in_blocks
 from ._forks import check_not_forked
 from ._keras_callbacks import NO_CALLBACKS, KerasCallbacks
 from ._keras_models import (
@@ -22,7 +22,7 @@ from ._keras_models import (
     keras_predict,
     make_optimizer,
 )
-from ._loop import CompiledLoop, Shape, borrow
+from ._loop import CompiledLoop, Shape, borrow, shared_width, zero_padded
 from ._records import Layers, Settings, State, Weights
 from ._restraint import Restraint
 from ._tensorflow import keras
@@ -38,8 +38,9 @@ def borrow_learner(
     check_not_forked()
     network, rng = settings.network, np.random.default_rng(problem.seed)
     n_rows, n_features = problem.train.X.shape
-    shape = Shape.of(n_rows, n_features, settings.batch_size)
     optimizer = make_optimizer(settings.optimizer, settings.learning_rate)
+    width = shared_width(n_features) if _may_pad(settings, optimizer) else n_features
+    shape = Shape.of(n_rows, width, settings.batch_size)
     design: Hashable | None
     restraint = None
     if isinstance(network, Layers):
@@ -47,7 +48,7 @@ def borrow_learner(
         weights = glorot_weights([n_features, *network.hidden_layer_sizes, 1], rng)
         if settings.epochs == "auto":
             restraint, shape = Restraint.of(problem.train.X), shape._replace(restrained=True)
-            weights[0] *= restraint.pace
+            weights[0] = zero_padded(weights[0] * restraint.pace, width, weights[0].shape[1])
     else:
         model = build_model(network, n_features, problem.seed, optimizer)
         design, weights = architecture(model), model.get_weights()
@@ -55,7 +56,7 @@ def borrow_learner(
         optimizer = getattr(model, "optimizer", None) or optimizer
 
     def make() -> CompiledLoop:
-        built = model or build_model(network, n_features, problem.seed)
+        built = model or build_model(network, width, problem.seed)
         built.compile(optimizer)  # which adds loss scaling to a mixed_float16 model
         return CompiledLoop(built, shape)
 
@@ -71,6 +72,16 @@ def borrow_learner(
         if restraint:
             loop.restrain(restraint)
         yield Learner(loop, settings, weights, first, rate)
+
+
+def _may_pad(settings: Settings, optimizer: Any) -> bool:
+    """Tell whether further inputs, which are always 0, would go unnoticed.
+
+    Callbacks and a warm start see the variables, and some optimizers depend on a kernel's shape.
+    """
+    automatic = isinstance(settings.network, Layers) and settings.epochs == "auto"
+    seen = settings.callbacks or settings.warm_start
+    return automatic and not seen and isinstance(optimizer, keras.optimizers.Adam)
 
 
 def _still_usable(resume: dict[str, Any], loop: CompiledLoop) -> dict[str, Any]:
@@ -163,7 +174,8 @@ class Learner:
     def predict(self, weights: Weights, X: np.ndarray) -> np.ndarray:
         """Predict ``(n_epochs, n)`` with the weights that `train` has just returned."""
         if isinstance(self._settings.network, Layers):
-            predict = partial(forward, weights, self._settings.network.activation)
+            activation = self._settings.network.activation
+            predict = partial(forward, for_columns(weights, X.shape[1]), activation)
             return in_blocks(lambda rows: predict(rows.T), X, block_rows(weights))
         self.publish()
         return keras_predict(self.model, X)[None]

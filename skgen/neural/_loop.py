@@ -37,6 +37,19 @@ class Shape(NamedTuple):
         return cls(capacity, n_features, min(int(batch_size), _power_of_two(max(n_rows, 32))))
 
 
+def shared_width(n_features: int) -> int:
+    """Round a width up, as each fold of a table with categories or gaps has a few more or less."""
+    step = max(8, _power_of_two(n_features) // 8)
+    return -(-n_features // step) * step
+
+
+def zero_padded(values: np.ndarray, *shape: int) -> np.ndarray:
+    """Put an array in the first corner of float32 zeros."""
+    padded = np.zeros(shape, np.float32)
+    padded[tuple(map(slice, values.shape))] = values
+    return padded
+
+
 def _power_of_two(at_least: int) -> int:
     return 1 << (at_least - 1).bit_length()
 
@@ -74,8 +87,8 @@ class CompiledLoop:
 
     def restrain(self, restraint: Restraint) -> None:
         """Set the restraint of a loop whose shape has one."""
-        self._pace.assign(restraint.pace)
-        self._lasso.assign(restraint.lasso)
+        self._pace.assign(zero_padded(restraint.pace, *self._pace.shape))
+        self._lasso.assign(zero_padded(restraint.lasso, *self._lasso.shape))
 
     def optimizer_state(self) -> list[np.ndarray]:
         """Copy the optimizer's variables."""
@@ -83,8 +96,10 @@ class CompiledLoop:
 
     def load(self, X: np.ndarray, objective: Objective) -> None:
         """Put the standardized features and the loss' arguments on the device."""
-        terms = self._padded(np.column_stack(objective.terms))
-        self._table: tuple = self._padded(X), terms, tf.constant(objective.constants, tf.float32)
+        features = zero_padded(X, self.shape.capacity, self.shape.n_features)
+        terms = zero_padded(np.column_stack(objective.terms), self.shape.capacity, N_TERMS)
+        constants = np.array(objective.constants, np.float32)
+        self._table: tuple = tuple(map(tf.constant, (features, terms, constants)))
 
     def unload(self) -> None:
         """Let go of the table."""
@@ -108,11 +123,6 @@ class CompiledLoop:
             weights.append(record[:, start:end].reshape(n_rounds, *variable.shape))
             start = end
         return record[:, 0].astype(np.float64), weights
-
-    def _padded(self, rows: np.ndarray) -> Any:
-        padded = np.zeros((self.shape.capacity, rows.shape[1]), np.float32)
-        padded[: len(rows)] = rows
-        return tf.constant(padded)
 
     def _compile(self) -> Any:
         shape = self.shape

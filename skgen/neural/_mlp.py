@@ -12,7 +12,7 @@ from .._core.validation import MAX_RATIO, Interval, StrOptions, integer
 from .._estimator import CorrectedRegressor, Problem
 from .._tables.reader import Cells
 from . import _forks  # noqa: F401
-from ._dense import ACTIVATIONS, block_rows, forward, in_blocks
+from ._dense import ACTIVATIONS, block_rows, for_columns, forward, in_blocks
 from ._records import Layers, Settings, State, Weights
 
 KERAS_BLOCK_ROWS = 2**16
@@ -254,7 +254,7 @@ class CorrectedMLPRegressor(CorrectedRegressor):
 
     def _fitted_network(self, weights: Weights) -> dict[str, Any]:
         if not self.model:
-            weights = [weight.astype(np.float64) for weight in weights]
+            weights = [w.astype(np.float64) for w in for_columns(weights, self._encoder.width)]
         return {"network_": self._design() | {"weights": weights}, "_keras_model": None}
 
     def _rebuilt_model(self) -> Any:

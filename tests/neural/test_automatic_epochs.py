@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from skgen import CorrectedMLPRegressor
 from skgen._core.validation import Rows
-from skgen.neural import _training
+from skgen.neural import _loop, _training
 from skgen.neural._averaging import RECENCY, RunningAverage
 from skgen.neural._duration import _deal_folds
 from skgen.neural._tensorflow import keras
@@ -142,3 +142,13 @@ def test_average_is_the_weighted_mean_however_epochs_arrive():
     weight = [np.prod(np.arange(t, t + RECENCY - 1.0)) for t in range(1, 31)]
     assert_allclose(means[-1], np.average(values, axis=0, weights=weight))
     assert_array_equal(counts, np.arange(23))
+
+
+def test_similar_widths_share_a_loop_and_train_as_without_padding(monkeypatch):
+    monkeypatch.setattr(_loop, "_idle", [])
+    fits = [network(hidden_layer_sizes=8, l1=1e-4).fit(X[:, :d], y) for d in (3, 5, 8)]
+    assert len(_loop._idle) == 1
+    unpadded = network(hidden_layer_sizes=8, l1=1e-4, warm_start=True).fit(X[:, :5], y)
+    assert len(_loop._idle) == 2
+    assert fits[1].model_.get_weights()[0].shape == (5, 8)
+    assert_allclose(fits[1].predict(X_new[:, :5]), unpadded.predict(X_new[:, :5]), atol=1e-4)
