@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from importlib.metadata import version
 
 import numpy as np
 import pandas as pd
@@ -23,6 +24,8 @@ from sklearn.exceptions import DataConversionWarning
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import cross_val_predict
 from sklearn.multioutput import MultiOutputRegressor
+
+import skgen
 
 from .estimators import NAMES, make_table, monitor, quick
 
@@ -276,7 +279,11 @@ def test_first_fits_print_nothing():
     assert (result.returncode, result.stdout, result.stderr) == (0, b"", b"")
 
 
-def test_repeated_fits_keep_no_memory(model):
+def test_repeated_fits_keep_no_memory(model, request):
+    many_calls = skgen.CorrectedEnsembleRegressor, skgen.CorrectedFormulaRegressor
+    leaky = version("numba").startswith("0.60.") and isinstance(model, many_calls)
+    request.applymarker(pytest.mark.xfail(leaky, reason="numba 0.60 keeps a little of each call"))
+
     def fit_some(seeds):
         for seed in seeds:
             clone(model).set_params(random_state=seed).fit(X[: 100 + seed], y[: 100 + seed])

@@ -2,12 +2,13 @@
 
 import gc
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from itertools import count
 from typing import Any
 
 import numpy as np
 
-from ._tensorflow import eager_context, tf
+from ._tensorflow import eager_context, muted_stderr, tf
 
 # TensorFlow keeps whatever XLA has compiled, 15 MB or more a function, until the process ends. So
 # only the first few are compiled in the usual way, whose calls are quicker than a session's.
@@ -23,10 +24,11 @@ def compile_function(function: Callable[..., Any], *example: Any) -> Callable[..
     """
     try:
         call = tf.function(function, jit_compile=True).get_concrete_function(*example)
-        if next(_compiled) >= MAX_PERMANENT:
+        if (number := next(_compiled)) >= MAX_PERMANENT:
             gc.collect()  # dropped loops hold cycles, and Python seldom looks at objects this old
             call = _in_own_session(call, example)
-        call(*example)
+        with nullcontext() if number else muted_stderr():  # TensorFlow 2.18 announces XLA once
+            call(*example)
     except tf.errors.OpError:
         call = tf.function(function, jit_compile=False).get_concrete_function(*example)
         call(*example)

@@ -7,11 +7,11 @@ from contextlib import ExitStack, contextmanager, suppress
 STDERR = 2
 OTHER_BACKENDS = "jax", "openvino", "torch"
 
-__all__ = ["eager_context", "keras", "tf"]
+__all__ = ["eager_context", "keras", "muted_stderr", "tf"]
 
 
 @contextmanager
-def _muted_stderr() -> Iterator[None]:
+def muted_stderr() -> Iterator[None]:
     """Mute the descriptor itself: TensorFlow's first lines come before it reads any setting."""
     with ExitStack() as undo:
         with suppress(OSError):  # it is closed, as in a service
@@ -31,7 +31,7 @@ def _wrong_backend(name: str) -> ImportError:
 
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-with _muted_stderr():
+with muted_stderr():
     try:
         import keras
     except ModuleNotFoundError as error:

@@ -46,7 +46,7 @@ def test_second_outcome_of_one_region_is_real():
 
 def test_correction_costs_little_on_clean_labels():
     corrected, plain = (
-        np.mean([error(ensemble(k_neighbors=k, random_state=seed).fit(X, y)) for seed in range(6)])
+        np.mean([error(ensemble(k_neighbors=k, random_state=s).fit(X, y)) for s in range(18)])
         for k in (20, 0)
     )
     assert corrected < 1.03 * plain
