@@ -24,7 +24,7 @@ def number_copies(features: np.ndarray, y: np.ndarray) -> np.ndarray:
     )
     if counting.any() and not counting.all():
         features = features[:, ~counting]
-    place, label = pd.factorize(row_fingerprints(features + 0.0))[0], pd.factorize(y)[0]
+    place, label = pd.factorize(row_fingerprints(features))[0], pd.factorize(y)[0]
     row = pd.factorize(place * n + label)[0]
     n_place, n_label, n_equal = (np.bincount(key)[key] for key in (place, label, row))
     unexplained = (n_equal == n_place) | (n_place * n_label / n < CHANCE * n_equal)
@@ -38,7 +38,7 @@ def distinct_rows(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
     A copy is no new evidence, and would leak into the held-out rows. But where equal features come
     with different labels, equal rows are repeated measurements, and all stay.
     """
-    features = row_fingerprints(rows.X + 0.0)
+    features = row_fingerprints(rows.X)
     _, first, group = np.unique(features, return_index=True, return_inverse=True)
     if (rows.y != rows.y[first][group]).any():
         return np.arange(len(group)), rows.weight

@@ -45,7 +45,7 @@ def row_fingerprints(points: np.ndarray) -> np.ndarray:
     odd = np.random.default_rng(0).integers(2**63, size=points.shape[1], dtype=np.uint64) * 2 + 1
     parts = []
     for block in np.array_split(points, -(-points.size // HASH_CELLS)):
-        bits = np.ascontiguousarray(block).view(np.uint64)
+        bits = np.add(block, 0.0, order="C").view(np.uint64)  # makes -0.0 hash as 0.0
         parts.append((bits ^ (bits >> 26) ^ (bits >> 52)) @ odd)  # round numbers end in 0 bits
     return np.concatenate(parts)
 
@@ -56,7 +56,6 @@ def _snapped(points: np.ndarray) -> np.ndarray:
     result *= GRID
     np.rint(result, out=result)
     result /= GRID
-    result += 0.0  # makes -0.0 hash as 0.0
     return result
 
 

@@ -7,7 +7,7 @@ import os
 import subprocess
 import sys
 from pathlib import Path
-from signal import SIGINT, default_int_handler, raise_signal, signal
+from signal import SIGINT, raise_signal
 
 import numpy as np
 import pytest
@@ -188,11 +188,10 @@ def test_interrupt_in_tensorflow_ends_the_fit_at_the_next_call(epochs, monkeypat
         compiled = _compilation.compile_function(function, *example)
         return call
 
-    calls, before = [], signal(SIGINT, default_int_handler)
+    calls = []
     monkeypatch.setattr(_loop, "_idle", [])
     monkeypatch.setattr(_loop, "ROWS_A_CALL", 64)  # so that an epoch takes several
     monkeypatch.setattr(_loop, "compile_function", interrupted)
     with pytest.raises(KeyboardInterrupt):
         network(epochs=epochs).fit(X, y)
-    signal(SIGINT, before)
     assert len(calls) == 1
